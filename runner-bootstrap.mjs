@@ -1,0 +1,7 @@
+// node runner-bootstrap.mjs --agent <entry> [--cwd <dir>] [--agent-dir <dir>] [--session-id <id>] [--model <m>] [--trusted]
+import { cacheDir, launch } from "./bin/launcher.mjs";
+
+await launch(async () => {
+  const { main } = await import("./dist/runner/main.js");
+  await main({ cacheDir });
+});

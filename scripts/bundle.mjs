@@ -1,0 +1,21 @@
+// The host and the runner are bundled with their libraries: loading those file by file costs more than pi does.
+import { rmSync } from "node:fs";
+import { build } from "esbuild";
+
+const shared = { bundle: true, format: "esm", target: "node22", logLevel: "warning" };
+const forNode = {
+  ...shared,
+  platform: "node",
+  splitting: true,
+  external: ["jiti", "open"],
+  banner: {
+    js: 'import { createRequire as __require0 } from "node:module"; const require = __require0(import.meta.url);',
+  },
+};
+
+rmSync("dist", { recursive: true, force: true });
+await Promise.all([
+  build({ ...forNode, entryPoints: ["src/cli/main.ts"], outdir: "dist/cli" }),
+  build({ ...forNode, entryPoints: ["src/runner/main.ts"], outdir: "dist/runner" }),
+  build({ ...shared, platform: "neutral", entryPoints: ["src/kit/index.ts"], outfile: "dist/kit.js" }),
+]);

@@ -1,0 +1,152 @@
+import { hash } from "node:crypto";
+import { existsSync, mkdirSync, realpathSync } from "node:fs";
+import { totalmem } from "node:os";
+import { basename, delimiter, join, resolve } from "node:path";
+import type { HostSettings } from "../host/settings.ts";
+import { Clones } from "../host/source/clones.ts";
+import { agentDirOf } from "../host/source/entry.ts";
+import { readEnvFiles, withoutToken } from "../host/source/env-files.ts";
+import { BUILTIN_SOURCE, existingPath, parseSource, type Source } from "../host/source/source.ts";
+import type { HttpSettings } from "../http/endpoint.ts";
+import { LogLevel } from "../protocol/agent.ts";
+import { messageOf } from "../protocol/errors.ts";
+import { parsePort, type ServeFlags } from "./flags.ts";
+import { homeDir, loadToken } from "./token.ts";
+
+/** Half the memory goes to runners, at about twice what an idle one holds. */
+const MEMORY_PER_RUNNER = 256 * 1024 * 1024;
+
+type Env = Record<string, string | undefined>;
+
+export interface Config {
+  host: HostSettings;
+  http: HttpSettings;
+  listen: { address: string; port?: number };
+  token: string;
+  clones: Clones;
+}
+
+/** The environment as the command sees it: the real one, over the agent's `.env`, over the current folder's. */
+export function commandEnv(source?: Source): Env {
+  const dirs = source?.type === "local" ? [process.cwd(), agentDirOf(source.path)] : [process.cwd()];
+  return { ...readEnvFiles(dirs), ...process.env };
+}
+
+/** Unlike over HTTP, a bare `my-agent` is a path here. */
+export function commandSource(argument: string | undefined, cwd = process.cwd()): Source {
+  const text = argument ?? commandEnv().PI_WEB_DEFAULT_SOURCE ?? ".";
+  if (text === BUILTIN_SOURCE) return parseSource(text, cwd);
+  const isNamed = /^(~[\\/]|git:|git@|\w+:\/\/)/.test(text) && !existsSync(text);
+  return parseSource(isNamed ? text : resolve(text), process.cwd());
+}
+
+/** Settles every setting: a flag wins over a variable, and that over the default. */
+export async function configure(
+  argument: string | undefined,
+  flags: ServeFlags,
+  warn: (message: string) => void,
+): Promise<Config> {
+  const launchDir = process.cwd();
+  const wantedCwd = flags.cwd ?? commandEnv().PI_WEB_DEFAULT_CWD;
+  const cwd = wantedCwd ? existingPath(resolve(wantedCwd), "working folder") : undefined;
+  const source = commandSource(argument, cwd);
+  const env = commandEnv(source);
+  const runnerEnv = withoutToken(process.env as Record<string, string>);
+  const token = loadToken(env);
+
+  mkdirSync(homeDir(), { recursive: true, mode: 0o700 });
+  const clonesDir = join(realpathSync(homeDir()), "agents", "git");
+  const clones = new Clones({ dir: clonesDir, env: runnerEnv, warn });
+  const path = source.type === "git" ? await clones.update(source) : source.path;
+  const identity = source.name === BUILTIN_SOURCE ? `${source.name} ${path}` : source.name;
+  const dataName = `${basename(source.name)
+    .replace(/[^\w.-]+/g, "-")
+    .slice(0, 60)}-${hash("sha1", identity).slice(0, 8)}`;
+
+  const watch =
+    !!flags.watch || isOn(env.PI_WEB_WATCH) || (isOn(env.PI_RUNNER_HOT_RELOAD) && env.NODE_ENV !== "production");
+  if (watch && source.type === "git") warn("A git source is not watched. It is fetched again for each new session.");
+  const agentDir = flags.agentDir ?? env.PI_WEB_AGENT_DIR;
+  const model = env.PI_WEB_DEFAULT_MODEL;
+  const roots = list(env.PI_WEB_TRUSTED_ROOTS, delimiter).filter((root) => existsSync(root));
+  const memory = Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
+  const count = (name: string, otherwise: number) => {
+    const text = env[name]?.trim();
+    if (!text) return otherwise;
+    if (/^\d+$/.test(text) && Number(text) > 0 && Number(text) < 2 ** 31) return Number(text);
+    warn(`${name}=${text} is not a positive whole number, so the default of ${otherwise} applies.`);
+    return otherwise;
+  };
+
+  return {
+    host: {
+      source: { name: source.name, path },
+      sourceTrusted: source.type === "local" || !!flags.trust,
+      launchDir,
+      cwd,
+      agentDir: agentDir ? resolve(agentDir) : undefined,
+      dataDir: resolve(flags.dataDir ?? join(homeDir(), "data", dataName)),
+      clonesDir,
+      trustedRoots: [
+        ...roots.map((root) => realpathSync(root)),
+        ...(isOff(env.PI_WEB_TRUST_DEFAULT_CWD) ? [] : [cwd ?? launchDir]),
+      ],
+      env: runnerEnv,
+      defaultModel: model && env.PI_WEB_DEFAULT_PROVIDER ? `${env.PI_WEB_DEFAULT_PROVIDER}/${model}` : model,
+      stub: flags.stub || isOn(env.PI_WEB_STUB_AGENT) ? "always" : flags.stubIfNoModel ? "if-no-model" : "never",
+      watch,
+      watchDirs: watch
+        ? list(env.PI_RUNNER_HOT_RELOAD_PATHS).map((dir) => existingPath(resolve(dir), "watched path"))
+        : [],
+      maxIdle: flags.maxIdle,
+      maxRunners: flags.maxRunners ?? Math.max(2, Math.floor(memory / MEMORY_PER_RUNNER)),
+      readyTimeoutMs: count("PI_WEB_READY_TIMEOUT_MS", 30_000),
+      routeTimeoutMs: count("PI_WEB_AGENT_ROUTE_TIMEOUT_MS", 20_000),
+      log: {
+        enabled: !isOff(env.PI_WEB_LOG_ENABLED),
+        level: variable(env, "PI_WEB_LOG_LEVEL", parseLogLevel) ?? "info",
+        namespaces: list(env.PI_WEB_LOG_NAMESPACES),
+      },
+    },
+    http: {
+      agentRoutes: {
+        disabled: isOn(env.PI_WEB_AGENT_ROUTES_DISABLED),
+        bodyLimit: count("PI_WEB_AGENT_ROUTE_BODY_LIMIT", 1024 * 1024),
+      },
+      hiddenProviders: list(env.PI_WEB_HIDE_PROVIDERS),
+    },
+    listen: { address: flags.host || env.HOST || "127.0.0.1", port: flags.port ?? variable(env, "PORT", parsePort) },
+    token,
+    clones,
+  };
+}
+
+function variable<T>(env: Env, name: string, parse: (text: string) => T): T | undefined {
+  const text = env[name]?.trim();
+  try {
+    return text ? parse(text) : undefined;
+  } catch (error) {
+    throw new Error(`${name}=${text} is invalid. ${messageOf(error)}`);
+  }
+}
+
+function parseLogLevel(text: string): LogLevel {
+  const { data } = LogLevel.safeParse(text.toLowerCase());
+  if (!data) throw new Error(`Expected one of ${LogLevel.options.join(", ")}.`);
+  return data;
+}
+
+function isOn(value = ""): boolean {
+  return /^(1|true|yes|on)$/i.test(value.trim());
+}
+
+function isOff(value = ""): boolean {
+  return /^(0|false|no|off)$/i.test(value.trim());
+}
+
+function list(value = "", separator = ","): string[] {
+  return value
+    .split(separator)
+    .map((item) => item.trim())
+    .filter(Boolean);
+}

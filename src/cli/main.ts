@@ -1,0 +1,60 @@
+import { Command } from "commander";
+import manifest from "../../package.json" with { type: "json" };
+import { Spares } from "../host/process/spares.ts";
+import { withoutToken } from "../host/source/env-files.ts";
+import { messageOf } from "../protocol/errors.ts";
+import { type ServeFlags, withServeFlags } from "./flags.ts";
+import type { LoginFlags } from "./login.ts";
+
+const EXAMPLES = `
+Examples:
+  pi-web ./my-agent --watch        serve an agent, and reload it on save
+  pi-web ./my-agent --stub         try it with no model or key
+  pi-web git:github.com/org/repo   serve an agent from git`;
+
+/** Each command's code is imported when it runs, so that the first runner is already starting by then. */
+export async function main({ bootstrap }: { bootstrap: string }): Promise<void> {
+  // Losing the terminal, or the reader of a pipe, is no reason to drop sessions.
+  for (const output of [process.stdout, process.stderr]) output.on("error", () => {});
+  const program = new Command("pi-web").enablePositionalOptions().showHelpAfterError("See pi-web --help.");
+
+  withServeFlags(program)
+    .description("Serve a pi agent over HTTP.")
+    .argument("[source]", "a folder, an entry file or a git source (default: the current folder)")
+    .version(manifest.version, "-v, --version")
+    .addHelpText("after", EXAMPLES)
+    .action(async (source: string | undefined, flags: ServeFlags) => {
+      const env = withoutToken(process.env as Record<string, string>);
+      const spares = new Spares({ bootstrap, env, count: flags.spares });
+      const { serve } = await import("./serve.ts");
+      process.exit(await serve(source, flags, spares));
+    });
+
+  program
+    .command("token")
+    .description("print the access token")
+    .argument("[source]", "an agent whose .env may set PI_WEB_TOKEN")
+    .action(async (source: string | undefined) => {
+      const [{ commandEnv, commandSource }, { loadToken }] = await Promise.all([
+        import("./config.ts"),
+        import("./token.ts"),
+      ]);
+      console.log(loadToken(commandEnv(source ? commandSource(source) : undefined)));
+    });
+
+  program
+    .command("login")
+    .description("sign in to a model provider; running sessions pick the credentials up")
+    .argument("[provider]", "such as anthropic or openai")
+    .option("--api-key", "enter an API key instead of signing in to an account")
+    .option("--no-browser", "print the sign-in address instead of opening it")
+    .option("--agent-dir <dir>", "pi's configuration folder (default: ~/.pi/agent)")
+    .action(async (provider: string | undefined, flags: LoginFlags) => {
+      process.exitCode = await (await import("./login.ts")).login(provider, flags);
+    });
+
+  await program.parseAsync().catch((error) => {
+    console.error(`pi-web: ${messageOf(error)}`);
+    process.exitCode = 1;
+  });
+}

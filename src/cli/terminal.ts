@@ -1,0 +1,109 @@
+import { stripVTControlCharacters, styleText } from "node:util";
+import type { HostEvent } from "../host/context.ts";
+import type { AgentRouteInfo, ErrorBody, ModelRef } from "../protocol/agent.ts";
+
+/** Many sessions of one agent fail to reload for the same reason. */
+const REPEAT_AFTER_MS = 3000;
+
+export type CommandEvent =
+  | HostEvent
+  | { type: "listening"; url: string; source: string; dataDir: string; watching: boolean; pid: number }
+  | {
+      type: "ready";
+      url: string;
+      sessionId: string;
+      model?: ModelRef;
+      routes: AgentRouteInfo[];
+      routesNeedToken: boolean;
+    }
+  | { type: "fatal"; error: ErrorBody };
+
+type Style = Parameters<typeof styleText>[0];
+
+/** Prints events as JSON lines, which never carry the token. */
+export function printJson(event: CommandEvent): void {
+  process.stdout.write(`${JSON.stringify({ ts: Date.now(), ...event })}\n`);
+}
+
+/** Prints events for a person. */
+export class Terminal {
+  /** For the link that signs a browser in. */
+  token = "";
+  #lastError = { text: "", at: 0 };
+
+  print(event: CommandEvent): void {
+    const session = "sessionId" in event ? paint("dim", event.sessionId.slice(0, 8)) : "";
+    switch (event.type) {
+      case "listening":
+        console.log(
+          `pi-web is serving ${paint("bold", event.source)}${event.watching ? ", and reloads it on save" : ""}`,
+        );
+        field("Link", paint("cyan", signInLink(event.url, this.token)));
+        field("Data", event.dataDir);
+        break;
+      case "ready":
+        field("Session", event.sessionId);
+        field("Model", describeModel(event.model));
+        for (const [at, route] of event.routes.entries()) field(at ? "" : "Routes", curlLine(route, event));
+        break;
+      case "log": {
+        const style = ({ debug: "dim", info: "none", warn: "yellow", error: "red" } as const)[event.level];
+        const data = event.data === undefined ? "" : ` ${JSON.stringify(event.data)}`;
+        console.log(`${session} ${paint("dim", event.ns)} ${paint(style, event.msg + data)}`);
+        break;
+      }
+      case "reload":
+        if (event.error) this.#printError("The new code did not load, so the old code goes on serving.", event.error);
+        else if (event.phase === "done")
+          console.log(`${session} ${paint("green", `reloaded in ${event.durationMs} ms`)}`);
+        else
+          console.log(
+            `${session} reload waits for the turn or dialog to end. To force it: POST /api/sessions/${event.sessionId}/reload {"force":true}`,
+          );
+        break;
+      case "failed":
+        this.#printError("The agent did not start.", event.error);
+        break;
+      case "warning":
+        console.error(paint("yellow", event.message));
+        break;
+      case "fatal":
+        console.error(paint("red", `pi-web: ${event.error.message}`));
+        break;
+    }
+  }
+
+  #printError(heading: string, { message, excerpt }: ErrorBody): void {
+    const text = [paint("red", `${heading}\n${message}`), ...(excerpt ? [paint("none", excerpt)] : [])].join("\n");
+    if (text !== this.#lastError.text || performance.now() - this.#lastError.at > REPEAT_AFTER_MS) console.error(text);
+    this.#lastError = { text, at: performance.now() };
+  }
+}
+
+export function signInLink(url: string, token: string): string {
+  return `${url}/?token=${encodeURIComponent(token)}`;
+}
+
+function field(label: string, value: string): void {
+  console.log(`  ${label.padEnd(8)} ${value}`);
+}
+
+function describeModel(model: ModelRef | undefined): string {
+  if (!model) return paint("yellow", "none. Routes work; to chat, set an API key, run `pi-web login`, or add --stub.");
+  if (model.provider === "stub")
+    return paint("yellow", "offline. It echoes, and calls a tool when told: call NAME {json}");
+  return paint("none", `${model.provider}/${model.modelId}`);
+}
+
+function curlLine(
+  { name, methods }: AgentRouteInfo,
+  { url, routesNeedToken }: { url: string; routesNeedToken: boolean },
+): string {
+  const token = routesNeedToken ? ' -H "Authorization: Bearer $(pi-web token)"' : "";
+  return `curl ${url}/agent-routes/${name}${token}${methods.includes("GET") ? "" : " -d '{}'"}`;
+}
+
+/** What an agent logs may quote anyone, so it cannot move the cursor or retitle the window. */
+function paint(style: Style, text: string): string {
+  return styleText(style, stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, ""));
+}

@@ -1,0 +1,52 @@
+import { basename } from "node:path";
+import { PiWebError } from "../protocol/errors.ts";
+import type { Params, Trust } from "../protocol/frames.ts";
+import type { SessionRow } from "../store/tables.ts";
+import type { HostSettings } from "./settings.ts";
+import { agentDirOf, findEntry } from "./source/entry.ts";
+import { readEnvFiles, withoutToken } from "./source/env-files.ts";
+import { isInside } from "./source/paths.ts";
+import { existingPath } from "./source/source.ts";
+
+export type Assignment = Omit<Params<"load">, "state" | "trial">;
+
+/** What a runner needs in order to load a session's agent, read from the files as they are now. */
+export function assignmentFor(record: SessionRow, settings: HostSettings, warn: (message: string) => void): Assignment {
+  const dir = agentDirOf(existingPath(record.path, "source"));
+  const cwd = existingPath(record.cwd, "working folder");
+  const entry = findEntry(record);
+  const trust = {
+    dir: trustFor(dir, record, settings, settings.sourceTrusted && record.path === settings.source.path),
+    cwd: trustFor(cwd, record, settings, cwd === settings.cwd),
+  };
+  // Saved once, for the session that asked.
+  trust.dir.save = record.trust === 1 && record.transcript_id === null;
+
+  // A .env can run code, through NODE_OPTIONS for one. That adds nothing to an entry file, which runs regardless.
+  const mayRunCode = entry !== undefined || (trust.dir.decision ?? trust.dir.otherwise);
+  if (!mayRunCode && dir !== settings.launchDir && Object.keys(readEnvFiles([dir])).length > 0) {
+    warn(`${basename(dir)} is not trusted, so its .env is skipped. To load it, create the session with "trust": true.`);
+  }
+  const env = withoutToken({
+    ...readEnvFiles(mayRunCode ? [settings.launchDir, dir] : [settings.launchDir]),
+    ...settings.env,
+    ...JSON.parse(record.env),
+    PI_WEB_SESSION_ID: record.id,
+  });
+  const { agentDir, defaultModel, stub } = settings;
+  return { entry, dir, cwd, env, trust, agentDir, defaultModel, stub };
+}
+
+function trustFor(dir: string, record: SessionRow, settings: HostSettings, isVouchedFor: boolean): Trust {
+  const inherit = !isInside(dir, settings.clonesDir);
+  return {
+    decision: record.trust === null ? isVouchedFor || undefined : record.trust === 1,
+    inherit,
+    otherwise: inherit && settings.trustedRoots.some((root) => isInside(dir, root)),
+  };
+}
+
+export function loadTimeout(ms: number): PiWebError {
+  const advice = "Look for top-level code or a session_start hook that never ends, or raise PI_WEB_READY_TIMEOUT_MS.";
+  return new PiWebError("AGENT_LOAD_FAILED", `The agent did not start within ${ms} ms. ${advice}`);
+}

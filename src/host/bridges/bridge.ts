@@ -1,0 +1,27 @@
+import type { JsonAgentSessionEvent } from "@earendil-works/pi-coding-agent";
+import type { Notice, NoticeType } from "../../protocol/frames.ts";
+import type { Control } from "../../protocol/stream.ts";
+import type { Runner } from "../process/runner.ts";
+
+export type PiEvent =
+  JsonAgentSessionEvent | { type: "extension_error"; extensionPath: string; event: string; error: string };
+
+/** A handler that returns a promise holds back the runner's later frames until it settles. */
+type Handler<F> = (frame: F) => void | Promise<unknown>;
+
+export type FrameHandlers = { [T in NoticeType]?: Handler<Notice<T>> } & {
+  [T in PiEvent["type"]]?: Handler<Extract<PiEvent, { type: T }>>;
+};
+
+/** The host's side of one concern of a session. Each frame type belongs to one bridge. */
+export interface Bridge {
+  frames?: FrameHandlers;
+  /** The session has been read from the store, and has no runner. */
+  restore?(): Promise<void>;
+  /** A runner is ready. */
+  live?(): void;
+  /** The runner has exited, for whatever reason. */
+  release?(runner: Runner): void | Promise<void>;
+  /** What a client that has just connected needs to know. */
+  picture?(): Control[];
+}

@@ -1,0 +1,182 @@
+import { randomUUID } from "node:crypto";
+import PQueue from "p-queue";
+import type { Disposition, InboxItem, Queue } from "../../protocol/agent.ts";
+import { PiWebError, toPiWebError } from "../../protocol/errors.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { Control } from "../../protocol/stream.ts";
+import type { Runner } from "../process/runner.ts";
+import type { Session } from "../session.ts";
+import type { Bridge, FrameHandlers } from "./bridge.ts";
+
+/** How long a sender waits to hear what pi did with a message. It is safe in the store either way. */
+const ANSWER_WITHIN_MS = 1500;
+/** A message that was being delivered at this many crashes is probably their cause. */
+const CRASH_LIMIT = 3;
+
+interface Entry {
+  item: InboxItem;
+  /** A `parked` item was refused after its sender had been answered. It is tried again with the next message. */
+  stage: "waiting" | "delivering" | "queued" | "parked";
+  crashes: number;
+  /** Present while the sender is still waiting. */
+  sender?: PromiseWithResolvers<Disposition>;
+}
+
+const NO_QUEUE: Queue = { steering: [], followUp: [] };
+
+/** Messages from the moment they are accepted until they are in the transcript, handed to pi one at a time. */
+export class InboxBridge implements Bridge {
+  readonly #entries = new Map<string, Entry>();
+  readonly #deliveries = new PQueue({ concurrency: 1 });
+  #piQueue = NO_QUEUE;
+
+  readonly frames: FrameHandlers = {
+    queue_update: ({ steering, followUp }) => {
+      this.#piQueue = { steering: [...steering], followUp: [...followUp] };
+      this.session.stream.chunk({ type: "data-pi-queue", data: this.queue });
+      this.#publish();
+    },
+  };
+
+  constructor(private readonly session: Session) {}
+
+  /** What waits in pi's queues, then what pi has not been given yet. */
+  get queue(): Queue {
+    return withItems(this.#piQueue, this.#inStage("waiting", "parked"));
+  }
+
+  async restore(): Promise<void> {
+    const items = await this.session.host.store.inbox.list(this.session.id);
+    for (const item of items) this.#entries.set(item.id, { item, stage: "waiting", crashes: 0 });
+  }
+
+  async add(message: Omit<InboxItem, "id">): Promise<{ messageId: string; disposition: Disposition }> {
+    const { session } = this;
+    const item = { id: randomUUID(), ...message };
+    const sender = Promise.withResolvers<Disposition>();
+    const entry: Entry = { item, stage: "waiting", crashes: 0, sender };
+    // Inside `use`, so that a session that cannot run refuses the message instead of keeping it.
+    await session.lifecycle.use(async () => {
+      if (this.#entries.size >= LIMITS.inboxItems) {
+        throw new PiWebError("TOO_MANY_REQUESTS", `The session already has ${LIMITS.inboxItems} messages waiting.`);
+      }
+      await session.host.store.inbox.add(session.id, item);
+      this.#entries.set(item.id, entry);
+    });
+    this.live();
+    const timer = setTimeout(() => {
+      sender.resolve("queued");
+      entry.sender = undefined;
+      this.#publish();
+    }, ANSWER_WITHIN_MS);
+    try {
+      return { messageId: item.id, disposition: await sender.promise };
+    } finally {
+      clearTimeout(timer);
+      entry.sender = undefined;
+    }
+  }
+
+  /** Removes every message that has not reached the transcript, and returns their texts. Wakes nothing. */
+  async clear(): Promise<Queue> {
+    const { lifecycle } = this.session;
+    const inPi =
+      lifecycle.runner && this.#piQueue !== NO_QUEUE ? await this.session.call("clear_queue", {}, 5000) : undefined;
+    const held = this.#inStage("waiting", "parked");
+    const cleared = withItems(inPi ?? NO_QUEUE, held);
+    await this.#remove([...(inPi?.itemIds ?? []), ...held.map(({ item }) => item.id)]);
+    this.#publish();
+    return cleared;
+  }
+
+  /** The mirror has seen these in the transcript, and taken them out of the store. */
+  arrived(ids: readonly string[]): void {
+    for (const id of ids) {
+      this.#entries.get(id)?.sender?.resolve("started");
+      this.#entries.delete(id);
+    }
+  }
+
+  /** A turn has ended with these still queued. They start the next one. */
+  takeBack(ids: readonly string[]): void {
+    for (const entry of ids.map((id) => this.#entries.get(id))) if (entry) entry.stage = "waiting";
+    this.deliver();
+  }
+
+  live(): void {
+    for (const entry of this.#inStage("parked")) if (entry.crashes < CRASH_LIMIT) entry.stage = "waiting";
+    this.deliver();
+  }
+
+  release(): void {
+    for (const entry of this.#inStage("delivering", "queued")) {
+      const isSuspect = entry.stage === "delivering" && ++entry.crashes >= CRASH_LIMIT;
+      if (isSuspect) this.#park(entry, new PiWebError("RUNNER_CRASHED", "The runner died each time it was given it."));
+      else entry.stage = "waiting";
+    }
+    this.#piQueue = NO_QUEUE;
+    this.#publish();
+  }
+
+  picture(): Control[] {
+    return [{ control: "queue", ...this.queue }];
+  }
+
+  /** Hands pi whatever waits, waking the session if need be. If it cannot run, the next runner gets them. */
+  deliver(): void {
+    if (this.#deliveries.size > 0) return;
+    const deliverAll = async () => {
+      while (this.#inStage("waiting").length > 0)
+        await this.session.lifecycle.use((runner) => this.#deliverNext(runner));
+    };
+    this.#deliveries.add(deliverAll).catch(() => {});
+  }
+
+  async #deliverNext(runner: Runner): Promise<void> {
+    const [entry] = this.#inStage("waiting");
+    if (!entry) return;
+    entry.stage = "delivering";
+    try {
+      const disposition = await runner.call("deliver", { item: entry.item });
+      if (disposition === "queued" && entry.stage === "delivering") entry.stage = "queued";
+      if (disposition === "handled") await this.#remove([entry.item.id], disposition);
+      entry.sender?.resolve(disposition);
+    } catch (thrown) {
+      // If the runner has gone, the transcript decides whether the item arrived.
+      if (runner.failure) return void (await runner.exited);
+      const { sender } = entry;
+      if (!sender) return this.#park(entry, toPiWebError(thrown));
+      sender.reject(thrown);
+      await this.#remove([entry.item.id]);
+    }
+  }
+
+  #park(entry: Entry, { code, message }: PiWebError): void {
+    entry.stage = "parked";
+    const text = `A message could not be delivered and stays in the queue. ${message}`;
+    this.session.bridges.log.host("error", text);
+    this.session.stream.control({ control: "error", code, message: text });
+    this.#publish();
+  }
+
+  async #remove(ids: readonly string[], disposition: Disposition = "queued"): Promise<void> {
+    const senders = ids.map((id) => this.#entries.get(id)?.sender);
+    for (const id of ids) this.#entries.delete(id);
+    await this.session.host.store.inbox.remove(this.session.id, ids);
+    for (const sender of senders) sender?.resolve(disposition);
+  }
+
+  #inStage(...stages: Entry["stage"][]): Entry[] {
+    return [...this.#entries.values()].filter(({ stage }) => stages.includes(stage));
+  }
+
+  #publish(): void {
+    this.session.stream.control({ control: "queue", ...this.queue });
+  }
+}
+
+function withItems({ steering, followUp }: Queue, entries: readonly Entry[]): Queue {
+  const texts = (behavior: InboxItem["behavior"]) =>
+    entries.filter(({ item }) => item.behavior === behavior).map(({ item }) => item.message);
+  return { steering: [...steering, ...texts("steer")], followUp: [...followUp, ...texts("followUp")] };
+}

@@ -1,0 +1,23 @@
+import type { Session } from "../session.ts";
+import { InboxBridge } from "./inbox.ts";
+import { LogBridge } from "./log.ts";
+import { RoutesBridge } from "./routes.ts";
+import { StateBridge } from "./state.ts";
+import { TranscriptBridge } from "./transcript.ts";
+import { TurnBridge } from "./turn.ts";
+import { UiBridge } from "./ui.ts";
+
+export type Bridges = ReturnType<typeof createBridges>;
+
+/** Hooks run in this order: the transcript catches up before the inbox and the turn are judged by it. */
+export function createBridges(session: Session) {
+  return {
+    log: new LogBridge(session),
+    transcript: new TranscriptBridge(session),
+    inbox: new InboxBridge(session),
+    state: new StateBridge(session),
+    ui: new UiBridge(session),
+    turn: new TurnBridge(session),
+    routes: new RoutesBridge(session),
+  };
+}

@@ -1,0 +1,92 @@
+import type { Usage } from "../../protocol/agent.ts";
+import type { Chunk, SessionSnapshot } from "../../protocol/stream.ts";
+import type { Runner } from "../process/runner.ts";
+import type { Session } from "../session.ts";
+import { ChunkWriter } from "../stream/chunks.ts";
+import type { Bridge, FrameHandlers } from "./bridge.ts";
+
+/** Follows the session's turns. Each gets one `start` and one `finish`, `abort` or `error`, whatever happens to it. */
+export class TurnBridge implements Bridge {
+  usage?: Usage;
+  readonly #chunks = new ChunkWriter((chunk) => this.session.stream.chunk(chunk));
+  #startedAt?: number;
+  #isCompacting = false;
+
+  readonly frames: FrameHandlers = {
+    ...this.#chunks.frames,
+    busy: async () => {
+      this.#startedAt = Date.now();
+      this.#chunks.errorText = undefined;
+      await this.session.update({ turn: "running", updated_at: this.#startedAt });
+      this.session.stream.chunk({ type: "start" });
+      this.#changed();
+    },
+    idle: async ({ aborted, returned }) => {
+      const { errorText } = this.#chunks;
+      await this.session.update({ turn: "none" });
+      this.#end(aborted ? { type: "abort" } : errorText ? { type: "error", errorText } : { type: "finish" });
+      this.session.bridges.inbox.takeBack(returned);
+    },
+    usage: ({ model, thinkingLevel, stats }) => {
+      this.usage = { model, thinkingLevel, stats };
+      this.session.publishSnapshot();
+    },
+    compaction_start: ({ reason }) => {
+      this.#isCompacting = true;
+      this.session.stream.chunk({ type: "data-pi-compaction", data: { phase: "start", reason } });
+      this.#changed();
+    },
+    compaction_end: ({ reason, result, aborted, errorMessage }) => {
+      this.#isCompacting = false;
+      const data = { phase: "end", reason, summary: result?.summary, aborted, errorMessage } as const;
+      this.session.stream.chunk({ type: "data-pi-compaction", data });
+      this.#changed();
+    },
+  };
+
+  constructor(private readonly session: Session) {}
+
+  get isBusy(): boolean {
+    return this.#startedAt !== undefined || this.#isCompacting;
+  }
+
+  get snapshot(): Omit<SessionSnapshot, "lifecycle" | "title"> {
+    const { record, stream } = this.session;
+    return {
+      busy: this.isBusy,
+      turn: this.#startedAt ? { startedAt: this.#startedAt, truncated: stream.turn.truncated || undefined } : undefined,
+      interrupted: record.turn === "interrupted" || undefined,
+      ...this.usage,
+    };
+  }
+
+  /** A message that only now turns out to be in the transcript began a turn that no host heard of. */
+  async restore(): Promise<void> {
+    const { record, bridges } = this.session;
+    if (record.turn === "running" || bridges.transcript.hasFoundMessage)
+      await this.session.update({ turn: "interrupted" });
+  }
+
+  async release({ failure }: Runner): Promise<void> {
+    this.#isCompacting = false;
+    if (this.#startedAt === undefined) return;
+    try {
+      await this.session.update({ turn: "interrupted" });
+    } finally {
+      this.#end({ type: "error", errorText: `The turn was interrupted. ${failure?.message ?? ""}`.trim() });
+    }
+  }
+
+  #end(last: Chunk): void {
+    this.#startedAt = undefined;
+    this.#chunks.endParts();
+    this.session.stream.chunk(last);
+    this.#changed();
+  }
+
+  #changed(): void {
+    this.session.lifecycle.lastUsed = performance.now();
+    this.session.publishSnapshot();
+    this.session.lifecycle.changed();
+  }
+}

@@ -1,0 +1,27 @@
+import type { ErrorBody, LogEntry } from "../protocol/agent.ts";
+import type { ReloadStatus } from "../protocol/stream.ts";
+import type { DataDir } from "../store/data-dir.ts";
+import type { Store } from "../store/store.ts";
+import type { Spares } from "./process/spares.ts";
+import type { Residents } from "./residents.ts";
+import type { HostSettings } from "./settings.ts";
+import type { Watchers } from "./watchers.ts";
+
+/** What the host tells the person who started it. */
+export type HostEvent =
+  | ({ type: "log"; sessionId: string } & LogEntry)
+  | ({ type: "reload"; sessionId: string } & ReloadStatus)
+  | { type: "started"; sessionId: string }
+  | { type: "failed"; sessionId: string; error: ErrorBody }
+  | { type: "warning"; message: string };
+
+/** What all sessions of a host share. */
+export interface HostContext {
+  settings: HostSettings;
+  store: Store;
+  dataDir: DataDir;
+  spares: Spares;
+  residents: Residents;
+  watchers: Watchers;
+  report(event: HostEvent): void;
+}

@@ -1,0 +1,32 @@
+import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+
+/** A line of pi's transcript. The first is a header, which has an id too. */
+export type Entry = SessionEntry & { inboxId?: string };
+
+export function parseEntry(json: string): Entry | undefined {
+  try {
+    const entry = JSON.parse(json);
+    return typeof entry.id === "string" && typeof entry.type === "string" ? entry : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** The message that history shows for an entry, in the shape that pi gives it. Most other entries are bookkeeping. */
+export function toMessage(entry: Entry): Record<string, unknown> | undefined {
+  const at = { timestamp: Date.parse(entry.timestamp), entryId: entry.id };
+  switch (entry.type) {
+    case "message":
+      return entry.message?.role === "system" ? undefined : { ...at, ...entry.message, messageId: entry.inboxId };
+    case "custom_message": {
+      const { customType, content, display, details } = entry;
+      return { role: "custom", customType, content, display, details, ...at };
+    }
+    case "compaction":
+      return { role: "compactionSummary", summary: entry.summary, tokensBefore: entry.tokensBefore, ...at };
+    case "branch_summary":
+      return { role: "branchSummary", summary: entry.summary, fromId: entry.fromId, ...at };
+    default:
+      return undefined;
+  }
+}

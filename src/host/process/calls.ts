@@ -1,0 +1,89 @@
+import { PiWebError } from "../../protocol/errors.ts";
+import type { Notice } from "../../protocol/frames.ts";
+
+export interface Deadline {
+  ms: number;
+  error(): PiWebError;
+}
+
+/** The runner died before it read this call, so making it again cannot do anything twice. */
+export class UnreadCallError extends PiWebError {}
+
+interface Call {
+  resolve(data: unknown): void;
+  reject(error: Error): void;
+  timer?: NodeJS.Timeout;
+}
+
+/**
+ * The calls that wait for a runner's answer. A ping goes ahead of the first one, and again while any wait.
+ * The runner answers a ping before it reads on, so an unanswered one shows both that its event loop is stuck
+ * and that it has seen none of the calls sent since.
+ */
+export class Calls {
+  readonly #waiting = new Map<number, Call>();
+  #lastId = 0;
+  #ping?: { id: number; ticks: number };
+  #watchdog?: NodeJS.Timeout;
+  #stall?: { tickMs: number; ticks: number; onStall(): void };
+
+  constructor(private readonly send: (frame: object) => void) {}
+
+  make(type: string, params: object, deadline?: Deadline): Promise<unknown> {
+    if (this.#waiting.size === 0) this.#sendPing();
+    if (this.#stall) this.#watchdog ??= setInterval(() => this.#tick(), this.#stall.tickMs).unref();
+    const id = ++this.#lastId;
+    this.send({ type, id, ...params });
+    return new Promise((resolve, reject) => {
+      const timer = deadline && setTimeout(() => this.#take(id)?.reject(deadline.error()), deadline.ms);
+      this.#waiting.set(id, { resolve, reject, timer });
+    });
+  }
+
+  answer({ id, success, data, error = "pi refused the command.", problem }: Notice<"response">): void {
+    if (id === this.#ping?.id) this.#ping = undefined;
+    const call = this.#take(Number(id));
+    if (success) call?.resolve(data);
+    else call?.reject(problem ? PiWebError.from(problem) : new PiWebError("UPSTREAM_ERROR", error));
+  }
+
+  /** Calls `onStall` when the runner reads nothing for `limitMs`. Counted in ticks, as the host may be paused too. */
+  watch(limitMs: number, onStall: () => void): void {
+    const tickMs = Math.min(500, Math.ceil(limitMs / 10));
+    this.#stall = { tickMs, ticks: limitMs / tickMs, onStall };
+  }
+
+  failAll(error: PiWebError): void {
+    const unreadAfter = error.code === "RUNNER_CRASHED" ? this.#ping?.id : undefined;
+    for (const id of this.#waiting.keys()) {
+      this.#take(id)?.reject(unreadAfter && id > unreadAfter ? new UnreadCallError(error.code, error.message) : error);
+    }
+    this.#stall = undefined;
+    this.#stopWatchdog();
+  }
+
+  #take(id: number): Call | undefined {
+    const call = this.#waiting.get(id);
+    this.#waiting.delete(id);
+    clearTimeout(call?.timer);
+    return call;
+  }
+
+  #sendPing(): void {
+    if (this.#ping) return;
+    this.#ping = { id: ++this.#lastId, ticks: 0 };
+    this.send({ type: "ping", id: this.#ping.id });
+  }
+
+  #tick(): void {
+    if (this.#ping) {
+      if (this.#stall && ++this.#ping.ticks > this.#stall.ticks) this.#stall.onStall();
+    } else if (this.#waiting.size > 0) this.#sendPing();
+    else this.#stopWatchdog();
+  }
+
+  #stopWatchdog(): void {
+    clearInterval(this.#watchdog);
+    this.#watchdog = undefined;
+  }
+}

@@ -1,0 +1,129 @@
+import { availableParallelism } from "node:os";
+import PQueue from "p-queue";
+import { PiWebError, toPiWebError } from "../../protocol/errors.ts";
+import { Reaper } from "./reaper.ts";
+import { Runner } from "./runner.ts";
+import { spawnRunner } from "./spawn.ts";
+
+/** A new spare waits this long, to leave the processor to the session that took the last one. */
+const REFILL_AFTER_MS = 120;
+const BOOT_TIMEOUT_MS = 60_000;
+
+/** Node reads these when it starts, so a process that is already running cannot take them on. */
+const READ_AT_START = /^(NODE_(?!ENV$)|TZ$|LD_|UV_|SSL_CERT_|OPENSSL_CONF$)/;
+
+export interface SpareOptions {
+  bootstrap: string;
+  /** What every runner starts with. */
+  env: Record<string, string>;
+  count: number;
+}
+
+export interface SpareRequest {
+  env: Record<string, string>;
+  signal: AbortSignal;
+  /** Whether someone is waiting for it now. Others leave the last spare to those who are. */
+  isUrgent(): boolean;
+}
+
+interface Waiter extends SpareRequest {
+  resolve(runner: Runner): void;
+  reject(error: unknown): void;
+}
+
+/** Starts every runner, a few at a time, and keeps some ready that have imported pi and nothing of the user's. */
+export class Spares implements AsyncDisposable {
+  readonly #reaper = new Reaper();
+  readonly #spawns = new PQueue({ concurrency: availableParallelism() });
+  readonly #all = new Set<Runner>();
+  readonly #ready = new Set<Runner>();
+  readonly #waiters = new Set<Waiter>();
+  readonly #refill = setTimeout(() => this.#isRefilling && this.#fill(this.options.count), REFILL_AFTER_MS).unref();
+  #booting = 0;
+  #isRefilling = false;
+  #isClosed = false;
+
+  /** The first runner starts at once, since the default session is about to ask for it. */
+  constructor(private readonly options: SpareOptions) {
+    this.#fill(1);
+  }
+
+  async take(request: SpareRequest): Promise<Runner> {
+    const { env, signal } = request;
+    signal.throwIfAborted();
+    if (Object.keys(env).some((name) => READ_AT_START.test(name) && env[name] !== this.options.env[name])) {
+      return this.#spawns.add(() => this.#boot(env), { priority: 1 });
+    }
+    const { promise, resolve, reject } = Promise.withResolvers<Runner>();
+    const waiter = { ...request, resolve, reject };
+    const giveUp = () => this.#waiters.delete(waiter) && reject(signal.reason);
+    signal.addEventListener("abort", giveUp);
+    this.#waiters.add(waiter);
+    this.handOut();
+    return promise.finally(() => signal.removeEventListener("abort", giveUp));
+  }
+
+  /** Call when a request may have become urgent. */
+  handOut(): void {
+    for (const runner of this.#ready) {
+      const waiters = [...this.#waiters];
+      const mayTakeLast = this.#ready.size > 1 || this.options.count === 0;
+      const waiter = waiters.find((one) => one.isUrgent()) ?? (mayTakeLast ? waiters[0] : undefined);
+      if (!waiter) break;
+      this.#ready.delete(runner);
+      this.#waiters.delete(waiter);
+      waiter.resolve(runner);
+      this.#isRefilling = true;
+      this.#refill.refresh();
+    }
+    if (this.#waiters.size === 0) return;
+    const isReserving = this.options.count > 0 && [...this.#waiters].some((one) => !one.isUrgent());
+    this.#fill(isReserving ? 1 : 0);
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#isClosed = true;
+    clearTimeout(this.#refill);
+    for (const runner of this.#all) runner.kill(shuttingDown());
+    await Promise.all([...this.#all].map((runner) => runner.exited));
+    this.#reaper[Symbol.dispose]();
+  }
+
+  #fill(spares: number): void {
+    while (!this.#isClosed && this.#ready.size + this.#booting < spares + this.#waiters.size) {
+      this.#booting++;
+      this.#spawns
+        .add(() => this.#boot(this.options.env))
+        .then(
+          (runner) => {
+            this.#booting--;
+            this.#ready.add(runner);
+            this.handOut();
+          },
+          // One waiter gets the error. Trying again for it could go on for ever.
+          (error) => {
+            this.#booting--;
+            const [waiter] = this.#waiters;
+            if (waiter && this.#waiters.delete(waiter)) waiter.reject(toPiWebError(error));
+          },
+        );
+    }
+  }
+
+  async #boot(env: Record<string, string>): Promise<Runner> {
+    if (this.#isClosed) throw shuttingDown();
+    const runner = new Runner(spawnRunner(this.options.bootstrap, env), this.#reaper);
+    this.#all.add(runner);
+    void runner.exited.then(() => {
+      this.#all.delete(runner);
+      if (this.#ready.delete(runner)) this.#refill.refresh();
+    });
+    const timer = setTimeout(() => runner.kill(shuttingDown()), BOOT_TIMEOUT_MS);
+    await runner.booted.finally(() => clearTimeout(timer));
+    return runner;
+  }
+}
+
+export function shuttingDown(): PiWebError {
+  return new PiWebError("SHUTTING_DOWN", "The host is shutting down.");
+}

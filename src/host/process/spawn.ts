@@ -1,0 +1,17 @@
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
+import { execa } from "execa";
+
+/**
+ * Moves the runner's stdin and stdout to descriptors that children do not inherit, and points its descriptor 1
+ * at stderr. Nothing that the agent or its children print or read can then touch a frame.
+ */
+const MOVE_PIPES = 'exec "$@" --moved-pipes 3<&0 4>&1 0</dev/null 1>&2';
+
+/** Starts a spare runner as the leader of its own process group, so that Ctrl-C reaches only the host. */
+export function spawnRunner(bootstrap: string, env: Record<string, string>): ChildProcessWithoutNullStreams {
+  const node = [process.execPath, "--expose-gc", bootstrap, "--spare"];
+  const isPosix = process.platform !== "win32";
+  const [file = "", ...args] = isPosix ? ["/bin/sh", "-c", MOVE_PIPES, "pi-web-runner", ...node] : node;
+  const options = { env, extendEnv: false, detached: isPosix, cleanup: false, buffer: false, reject: false } as const;
+  return execa(file, args, options).nodeChildProcess as ChildProcessWithoutNullStreams;
+}

@@ -1,0 +1,210 @@
+import type { Writable } from "node:stream";
+import type { AgentInfo } from "../protocol/agent.ts";
+import { PiWebError, toPiWebError } from "../protocol/errors.ts";
+import type { CommandType, Params, Result } from "../protocol/frames.ts";
+import type { Frame } from "../protocol/jsonl.ts";
+import type { Control, ReloadStatus, SessionSnapshot } from "../protocol/stream.ts";
+import type { SessionChanges } from "../store/sessions.ts";
+import type { SessionRow } from "../store/tables.ts";
+import { assignmentFor, loadTimeout } from "./assignment.ts";
+import type { Bridge, FrameHandlers } from "./bridges/bridge.ts";
+import { type Bridges, createBridges } from "./bridges/index.ts";
+import type { HostContext } from "./context.ts";
+import { Lifecycle, type LoadOptions, type Owner, type Phase } from "./lifecycle.ts";
+import { UnreadCallError } from "./process/calls.ts";
+import type { Runner } from "./process/runner.ts";
+import { agentDirOf } from "./source/entry.ts";
+import { describePhase } from "./status.ts";
+import { SessionStream } from "./stream/session-stream.ts";
+
+const COMMAND_TIMEOUT_MS = 30_000;
+
+/** A conversation with an agent. It outlives any one runner, and joins the current one to the store and the stream. */
+export class Session implements Owner {
+  readonly stream = new SessionStream();
+  readonly lifecycle: Lifecycle;
+  readonly bridges: Bridges;
+  /** As the current or last runner declared it. */
+  agent: AgentInfo = { routes: [], slashCompletions: [] };
+  touchedAt = performance.now();
+
+  readonly #dir: string;
+  readonly #bridgeList: Bridge[];
+  readonly #handlers: FrameHandlers;
+
+  private constructor(
+    readonly record: SessionRow,
+    readonly host: HostContext,
+  ) {
+    this.#dir = agentDirOf(record.path);
+    this.lifecycle = new Lifecycle(this, host.residents, record.stopped ? stoppedError() : undefined);
+    this.bridges = createBridges(this);
+    this.#bridgeList = Object.values(this.bridges);
+    this.#handlers = Object.assign(Object.create(null), ...this.#bridgeList.map((bridge) => bridge.frames));
+    this.#handlers.imports = ({ files }) => host.watchers.addImports(this.#dir, files);
+  }
+
+  /** Takes up a stored session, catching up with whatever its last runner wrote after its last host had gone. */
+  static async from(record: SessionRow, host: HostContext): Promise<Session> {
+    const session = new Session(record, host);
+    for (const bridge of session.#bridgeList) await bridge.restore?.();
+    return session;
+  }
+
+  get id(): string {
+    return this.record.id;
+  }
+
+  get isEngaged(): boolean {
+    return this.bridges.turn.isBusy || this.bridges.ui.hasDialog;
+  }
+
+  get snapshot(): SessionSnapshot {
+    const { state } = describePhase(this.lifecycle.phase);
+    return { lifecycle: state, title: this.record.name ?? undefined, ...this.bridges.turn.snapshot };
+  }
+
+  /** Sends a command to the runner, waking it if need be. */
+  call<T extends CommandType>(type: T, params: Params<T>, ms = COMMAND_TIMEOUT_MS): Promise<Result<T>> {
+    const error = () => new PiWebError("UPSTREAM_TIMEOUT", `The runner did not answer ${type} within ${ms} ms.`);
+    return this.lifecycle.use((runner) => runner.call(type, params, { ms, error }));
+  }
+
+  async update(changes: SessionChanges): Promise<void> {
+    await this.host.store.sessions.update(this.id, changes);
+    Object.assign(this.record, changes);
+  }
+
+  async rename(name: string): Promise<void> {
+    await this.update({ name, updated_at: Date.now() });
+    this.publishSnapshot();
+    // A runner that starts later takes the name from the record.
+    this.lifecycle.runner?.call("set_session_name", { name }).catch(() => {});
+  }
+
+  /** Ends the runner and the streams, and keeps everything stored. */
+  async stop(): Promise<void> {
+    await Promise.all([this.update({ stopped: 1 }), this.end(stoppedError(), "stopped")]);
+  }
+
+  async resume(): Promise<void> {
+    await this.lifecycle.resume();
+    if (this.record.stopped) await this.update({ stopped: 0 });
+  }
+
+  async end(reason: PiWebError, code: "stopped" | "shutdown"): Promise<void> {
+    await this.lifecycle.stop(reason);
+    this.stream.control({ control: "error", code, message: `session ended: ${code}` });
+    this.stream.end();
+    await this.host.watchers.unwatch(this.#dir, this.lifecycle);
+  }
+
+  /** The state must have been read by now, since the picture is taken in one tick. */
+  connect(sink: Writable, lastId: number): void {
+    this.stream.connect(sink, lastId, (): Control[] => {
+      const reload = this.lifecycle.reload.status;
+      return [
+        { ...describePhase(this.lifecycle.phase), reset: true },
+        { control: "session-state", snapshot: this.snapshot },
+        ...(reload ? [{ control: "reload" as const, ...reload }] : []),
+        ...this.#bridgeList.flatMap((bridge) => bridge.picture?.() ?? []),
+      ];
+    });
+  }
+
+  publishSnapshot(): void {
+    this.stream.control({ control: "session-state", snapshot: this.snapshot });
+  }
+
+  async load({ trial, signal, isUrgent }: LoadOptions): Promise<Runner> {
+    const { settings, spares, watchers } = this.host;
+    const { log, state } = this.bridges;
+    // Before anything is read, so that a fix to a broken package.json is seen too.
+    await watchers.watch(this.#dir, false, this.lifecycle);
+    const assignment = assignmentFor(this.record, settings, (message) => log.host("warn", message));
+    await watchers.watch(this.#dir, assignment.entry !== undefined, this.lifecycle);
+
+    const runner = await spares.take({ env: assignment.env, signal, isUrgent });
+    const cancel = () => runner.kill(signal.reason);
+    runner.listener = { onFrame: (frame) => this.#onFrame(frame), onOutput: (text) => log.output(text) };
+    signal.addEventListener("abort", cancel);
+    try {
+      signal.throwIfAborted();
+      await this.#starting(runner, "load", { ...assignment, trial, state: await state.handTo(runner) });
+      return runner;
+    } catch (error) {
+      runner.kill(toPiWebError(error));
+      // A spare that had died unnoticed says nothing about the agent.
+      if (error instanceof UnreadCallError && !signal.aborted) return this.load({ trial, signal, isUrgent });
+      throw error;
+    } finally {
+      signal.removeEventListener("abort", cancel);
+    }
+  }
+
+  async open(runner: Runner): Promise<void> {
+    const { record, bridges } = this;
+    this.agent = await this.#starting(runner, "open", {
+      ...(await bridges.transcript.prepare()),
+      state: await bridges.state.changedSinceHandedTo(runner),
+      sessionId: record.id,
+      name: record.name ?? undefined,
+      model: record.model ?? undefined,
+      modelRequired: record.transcript_id === null,
+      thinkingLevel: record.thinking_level ?? undefined,
+    });
+    runner.killIfBlocked(this.host.settings.routeTimeoutMs);
+  }
+
+  async release(runner: Runner): Promise<void> {
+    for (const bridge of this.#bridgeList) await bridge.release?.(runner);
+  }
+
+  onPhase(phase: Phase): void {
+    this.stream.control(describePhase(phase));
+    this.publishSnapshot();
+    if (phase.name === "asleep" && phase.crash) this.bridges.log.host("error", phase.crash.message);
+    if (phase.name === "failed") this.host.report({ type: "failed", sessionId: this.id, error: phase.error.toJSON() });
+    if (phase.name !== "live") return;
+    this.host.report({ type: "started", sessionId: this.id });
+    for (const bridge of this.#bridgeList) bridge.live?.();
+  }
+
+  onReload(status: ReloadStatus): void {
+    this.stream.control({ control: "reload", ...status });
+    this.host.report({ type: "reload", sessionId: this.id, ...status });
+  }
+
+  onDemand(): void {
+    this.host.spares.handOut();
+  }
+
+  /** To whoever asked for the session, a runner that dies while starting is an agent that failed to load. */
+  async #starting<T extends "load" | "open">(runner: Runner, type: T, params: Params<T>): Promise<Result<T>> {
+    const ms = this.host.settings.readyTimeoutMs;
+    try {
+      return await runner.call(type, params, { ms, error: () => loadTimeout(ms) });
+    } catch (error) {
+      if (error instanceof UnreadCallError || !runner.exitedWithCode || runner.failure?.code !== "RUNNER_CRASHED")
+        throw error;
+      throw new PiWebError(
+        "AGENT_LOAD_FAILED",
+        `The agent ended its own process while starting. ${runner.lastOutput}`.trim(),
+      );
+    }
+  }
+
+  #onFrame(frame: Frame): Promise<unknown> | undefined {
+    const handler = this.#handlers[frame.type as "log"] as
+      | ((frame: unknown) => Promise<unknown> | undefined)
+      | undefined;
+    return handler?.(frame);
+  }
+}
+
+function stoppedError(): PiWebError {
+  return new PiWebError(
+    "SESSION_STOPPED",
+    'The session is stopped. Resume it with POST /api/sessions {"resumeId": "…"}.',
+  );
+}

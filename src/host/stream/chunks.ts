@@ -1,0 +1,72 @@
+import { randomBytes } from "node:crypto";
+import type { Chunk } from "../../protocol/stream.ts";
+import type { FrameHandlers } from "../bridges/bridge.ts";
+
+/** Turns the events of pi's turns into chunks. The turn's own start and end are not among them. */
+export class ChunkWriter {
+  /** Set while the last reply is a failure, which a retry may yet replace. */
+  errorText?: string;
+  /** By `contentIndex`. */
+  readonly #openParts = new Map<number, { kind: "text" | "reasoning"; id: string }>();
+
+  readonly frames: FrameHandlers = {
+    turn_start: () => this.write({ type: "start-step" }),
+    turn_end: () => this.write({ type: "finish-step" }),
+    message_update: ({ assistantMessageEvent: event }) => {
+      if (event.type === "text_delta" || event.type === "thinking_delta") {
+        const { kind, id } = this.#part(event);
+        this.write({ type: `${kind}-delta`, id, delta: event.delta });
+      } else if (event.type === "text_start" || event.type === "thinking_start") this.#part(event);
+      else if (event.type === "text_end" || event.type === "thinking_end") this.#endPart(event.contentIndex);
+    },
+    message_end: ({ message }) => {
+      if (message.role === "user" || message.role === "custom")
+        this.write({ type: "data-pi-message", data: { ...message } });
+      if (message.role !== "assistant") return;
+      this.endParts();
+      this.errorText = message.stopReason === "error" ? (message.errorMessage ?? "The model failed.") : undefined;
+    },
+    tool_execution_start: ({ toolCallId, toolName, args }) =>
+      this.write({ type: "tool-input-available", toolCallId, toolName, input: args }),
+    tool_execution_update: ({ toolCallId, partialResult }) =>
+      this.write({ type: "tool-output-available", toolCallId, output: partialResult, preliminary: true }),
+    tool_execution_end: ({ toolCallId, result, isError }) =>
+      this.write(
+        isError
+          ? { type: "tool-output-error", toolCallId, errorText: textOf(result) }
+          : { type: "tool-output-available", toolCallId, output: result, isError: false },
+      ),
+    auto_retry_start: ({ attempt, maxAttempts, delayMs, errorMessage }) =>
+      this.write({ type: "data-pi-auto-retry", data: { phase: "start", attempt, maxAttempts, delayMs, errorMessage } }),
+    auto_retry_end: ({ attempt, success, finalError }) =>
+      this.write({ type: "data-pi-auto-retry", data: { phase: "end", attempt, success, errorMessage: finalError } }),
+  };
+
+  constructor(private readonly write: (chunk: Chunk) => void) {}
+
+  /** pi ends no part of a reply that was aborted or cut off. */
+  endParts(): void {
+    for (const index of this.#openParts.keys()) this.#endPart(index);
+  }
+
+  #part({ type, contentIndex }: { type: string; contentIndex: number }) {
+    let part = this.#openParts.get(contentIndex);
+    if (!part) {
+      part = { kind: type.startsWith("text") ? "text" : "reasoning", id: randomBytes(6).toString("base64url") };
+      this.#openParts.set(contentIndex, part);
+      this.write({ type: `${part.kind}-start`, id: part.id });
+    }
+    return part;
+  }
+
+  #endPart(index: number): void {
+    const part = this.#openParts.get(index);
+    this.#openParts.delete(index);
+    if (part) this.write({ type: `${part.kind}-end`, id: part.id });
+  }
+}
+
+function textOf(result: { content?: { text?: string }[] } | undefined): string {
+  const parts = Array.isArray(result?.content) ? result.content : [];
+  return parts.flatMap((part) => part?.text ?? []).join("\n") || "The tool failed.";
+}

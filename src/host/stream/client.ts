@@ -1,0 +1,53 @@
+import type { Writable } from "node:stream";
+import { LIMITS } from "../../protocol/limits.ts";
+
+const HEARTBEAT_MS = 15_000;
+const STALLED_AFTER_MS = 1000;
+const SLICE_BYTES = 256 * 1024;
+const KEEP_ALIVE = Buffer.from(": keep-alive\n\n");
+
+/** One reader of a stream. One that falls too far behind is closed, and can resume from its last id. */
+export class StreamClient {
+  readonly #queue: Buffer[] = [];
+  #queuedBytes = 0;
+  #movedAt = performance.now();
+
+  constructor(
+    private readonly sink: Writable,
+    onClose: () => void,
+  ) {
+    const heartbeat = setInterval(() => this.send(KEEP_ALIVE), HEARTBEAT_MS).unref();
+    sink.on("drain", () => this.#write());
+    sink.on("close", () => {
+      clearInterval(heartbeat);
+      onClose();
+    });
+  }
+
+  send(bytes: Buffer): void {
+    const isStalled = performance.now() - this.#movedAt > STALLED_AFTER_MS;
+    if (this.#queuedBytes > (isStalled ? LIMITS.stalledClientBytes : LIMITS.slowClientBytes)) {
+      this.sink.destroy();
+      return;
+    }
+    // In slices, so that a reader taking in one large event is seen to move.
+    for (let at = 0; at < bytes.length; at += SLICE_BYTES) this.#queue.push(bytes.subarray(at, at + SLICE_BYTES));
+    this.#queuedBytes += bytes.length;
+    this.#write();
+  }
+
+  end(): void {
+    this.sink.end(Buffer.concat(this.#queue.splice(0)));
+    setTimeout(() => this.sink.destroy(), STALLED_AFTER_MS).unref();
+  }
+
+  #write(): void {
+    while (!this.sink.writableNeedDrain && !this.sink.writableEnded) {
+      const slice = this.#queue.shift();
+      if (!slice) return;
+      this.#queuedBytes -= slice.length;
+      this.#movedAt = performance.now();
+      this.sink.write(slice);
+    }
+  }
+}

@@ -1,0 +1,75 @@
+import type { HttpBindings } from "@hono/node-server";
+import { Hono } from "hono";
+import { PROTOCOL_VERSION } from "../protocol/constants.ts";
+import { PiWebError, toPiWebError } from "../protocol/errors.ts";
+import type { Access } from "./access.ts";
+import { agentRouteEndpoints } from "./agent-routes.ts";
+import { completionEndpoints } from "./completion.ts";
+import type { Context, Endpoint, Services } from "./endpoint.ts";
+import { homePage } from "./home.ts";
+import { messageEndpoints } from "./messages.ts";
+import { metaEndpoints } from "./meta.ts";
+import { modelEndpoints } from "./models.ts";
+import { errorResponse } from "./response.ts";
+import { sessionEndpoints } from "./sessions.ts";
+import { streamEndpoints } from "./stream.ts";
+
+const ENDPOINTS: Endpoint[] = [
+  ...sessionEndpoints,
+  ...messageEndpoints,
+  ...modelEndpoints,
+  ...completionEndpoints,
+  ...streamEndpoints,
+  ...agentRouteEndpoints,
+];
+ENDPOINTS.push(...metaEndpoints(ENDPOINTS));
+
+const MAJOR_VERSION = PROTOCOL_VERSION.split(".")[0];
+
+export function createApp(services: Services, access: Access) {
+  const app = new Hono<{ Bindings: HttpBindings }>();
+
+  // One handler for each path and no middleware, which is the case that Hono serves without composing anything.
+  const guarded = (handle: (c: Context) => Response | Promise<Response>) => async (c: Context) => {
+    try {
+      const { headers } = c.env.incoming;
+      access.checkSite(headers);
+      checkVersion(headers["x-pi-protocol-version"]);
+      return await handle(c);
+    } catch (error) {
+      if (!(error instanceof PiWebError)) {
+        const message = `${c.req.method} ${c.req.path} failed: ${(error as Error | undefined)?.stack ?? error}`;
+        services.sessions.host.report({ type: "warning", message });
+      }
+      return errorResponse(toPiWebError(error));
+    }
+  };
+
+  for (const [path, endpoints] of Map.groupBy(ENDPOINTS, (endpoint) => endpoint.path)) {
+    const allow = endpoints.map(({ method }) => method);
+    const dispatch = (c: Context) => {
+      const { method, headers } = c.env.incoming;
+      const endpoint = endpoints.find((one) => one.method === method || one.takesAnyMethod);
+      if (!endpoint)
+        throw new PiWebError("METHOD_NOT_ALLOWED", `This path takes ${allow.join(" and ")} only.`, { allow });
+      access.checkCaller(headers, endpoint.open);
+      return endpoint.handle(c, services);
+    };
+    app.all(path, guarded(dispatch));
+  }
+  app.get(
+    "/",
+    guarded((c) => homePage(c, services, access)),
+  );
+  app.notFound(
+    guarded((c) => {
+      throw new PiWebError("NOT_FOUND", `There is nothing at ${c.req.path.slice(0, 200)}. See /api/openapi.json.`);
+    }),
+  );
+  return app;
+}
+
+function checkVersion(sent: string | string[] | undefined): void {
+  if (sent === undefined || String(sent).split(".")[0] === MAJOR_VERSION) return;
+  throw new PiWebError("PROTOCOL_VERSION_MISMATCH", `This host speaks protocol ${PROTOCOL_VERSION}, not ${sent}.`);
+}

@@ -1,0 +1,116 @@
+import type { HttpBindings } from "@hono/node-server";
+import type { Context as HonoContext } from "hono";
+import type * as z from "zod";
+import type { Session } from "../host/session.ts";
+import type { Sessions } from "../host/sessions.ts";
+import { type ErrorCode, PiWebError } from "../protocol/errors.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import { parseJson, queryOf, readText } from "./request.ts";
+import { json } from "./response.ts";
+
+export type Context = HonoContext<{ Bindings: HttpBindings }>;
+
+export interface HttpSettings {
+  agentRoutes: { disabled: boolean; bodyLimit: number };
+  hiddenProviders: string[];
+}
+
+export interface Services {
+  sessions: Sessions;
+  settings: HttpSettings;
+}
+
+/** All that is declared about an endpoint. Its validation and its OpenAPI entry both come from this. */
+export interface Spec<Q = z.ZodType, B = z.ZodType, R = z.ZodType> {
+  summary: string;
+  query?: Q;
+  body?: B;
+  response: R;
+  /** Of a success; 200 by default. */
+  status?: number;
+  /** Of a response that the handler makes itself. */
+  contentType?: string;
+  bodyLimit?: number;
+  /** The code for input that fails its schema, where it is not the usual one. */
+  invalid?: ErrorCode;
+  /** Who may call without the token. Nobody, by default. */
+  open?: "anyone" | "local";
+}
+
+export interface Endpoint extends Spec {
+  method: "GET" | "POST" | "DELETE";
+  path: string;
+  /** Whether the handler also takes the methods that the path does not declare, to refuse them itself. */
+  takesAnyMethod?: boolean;
+  handle(c: Context, services: Services): Promise<Response>;
+}
+
+type Route = `${Endpoint["method"]} /${string}`;
+type Input<Q, B> = Services & { c: Context; query: z.output<Q>; body: z.output<B> };
+type Output<R> = z.input<R> | Response | Promise<z.input<R> | Response>;
+
+/**
+ * Declares an endpoint, whose handler gets parsed input and returns the response's data.
+ *
+ * @example
+ * endpoint("POST /api/sessions/delete", { summary, body: SessionId, response: Ack }, ({ body }) => ...)
+ */
+export function endpoint<Q extends z.ZodType, B extends z.ZodType, R extends z.ZodType>(
+  route: Route,
+  spec: Spec<Q, B, R>,
+  handler: (input: Input<Q, B>) => NoInfer<Output<R>>,
+): Endpoint {
+  return rawEndpoint(route, spec, async (c, services) => {
+    const query = spec.query && validate(spec.query, queryOf(c), spec.invalid ?? "INVALID_PARAM");
+    const text = spec.body && (await readText(c, spec.bodyLimit ?? LIMITS.bodyBytes, "INVALID_JSON"));
+    const body =
+      spec.body &&
+      validate(spec.body, text ? parseJson(text, "INVALID_JSON") : {}, spec.invalid ?? "VALIDATION_FAILED");
+    const result = await handler({ ...services, c, query: query as z.output<Q>, body: body as z.output<B> });
+    return result instanceof Response ? result : json(result as object, spec.status);
+  });
+}
+
+/** An endpoint under `/api/sessions/:id`. The session is looked up before the input is read. */
+export function sessionEndpoint<Q extends z.ZodType, B extends z.ZodType, R extends z.ZodType>(
+  route: `${Endpoint["method"]} ${string}`,
+  spec: Spec<Q, B, R>,
+  handler: (input: Input<Q, B> & { session: Session }) => NoInfer<Output<R>>,
+): Endpoint {
+  const inner = endpoint(
+    route.replace(" ", " /api/sessions/:id") as Route,
+    spec,
+    (input) =>
+      Promise.resolve(sessionOf(input.c, input)).then((session) => handler({ ...input, session })) as Output<R>,
+  );
+  return {
+    ...inner,
+    async handle(c, services) {
+      await sessionOf(c, services);
+      return inner.handle(c, services);
+    },
+  };
+}
+
+/** An endpoint that reads its own input. */
+export function rawEndpoint(route: Route, spec: Spec, handle: Endpoint["handle"]): Endpoint {
+  const [method, path] = route.split(" ") as [Endpoint["method"], string];
+  return { ...spec, method, path, handle };
+}
+
+/** The session named in the path. With none, or with the id `default`, it is the command's own. */
+export function sessionOf(c: Context, { sessions }: Services): Session | Promise<Session> {
+  const id = c.req.param("id");
+  if (id === undefined) return sessions.resumeDefault();
+  return id === "default" ? sessions.getDefault() : sessions.get(id);
+}
+
+export const ACK = { ok: true } as const;
+
+function validate(schema: z.ZodType, value: unknown, code: ErrorCode): unknown {
+  const { data, error } = schema.safeParse(value);
+  if (!error) return data;
+  const issues = error.issues.slice(0, 10).map(({ path, message }) => ({ field: path.join(".") || "(root)", message }));
+  const message = issues.map((issue) => `${issue.field}: ${issue.message}`).join("; ");
+  throw new PiWebError(code, message, { fields: [...new Set(issues.map(({ field }) => field))] });
+}

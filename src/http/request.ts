@@ -1,0 +1,46 @@
+import { type ErrorCode, messageOf, PiWebError } from "../protocol/errors.ts";
+import { isTooDeep } from "../protocol/json.ts";
+import { formatBytes, LIMITS } from "../protocol/limits.ts";
+import type { Context } from "./endpoint.ts";
+
+const utf8 = new TextDecoder("utf-8", { fatal: true });
+
+/** A repeated key keeps its last value. */
+export function queryOf(c: Context): Record<string, string> {
+  const { url = "" } = c.env.incoming;
+  const at = url.indexOf("?");
+  return at < 0 ? {} : Object.fromEntries(new URLSearchParams(url.slice(at)));
+}
+
+/** The body as text, or nothing if it is blank. One over `limit` is refused without being read to its end. */
+export async function readText(c: Context, limit: number, code: ErrorCode): Promise<string | undefined> {
+  const { incoming } = c.env;
+  const tooLarge = () => new PiWebError("PAYLOAD_TOO_LARGE", `The body is larger than ${formatBytes(limit)}.`);
+  if (Number(incoming.headers["content-length"]) > limit) throw tooLarge();
+  const parts: Buffer[] = [];
+  await new Promise((resolve, reject) => {
+    let bytes = 0;
+    const cutOff = () => reject(new PiWebError(code, "The connection closed before the body ended."));
+    if (incoming.destroyed) cutOff();
+    incoming.on("end", resolve).on("error", cutOff);
+    incoming.on("data", (part: Buffer) => {
+      bytes += part.length;
+      if (bytes <= limit) parts.push(part);
+      else reject(tooLarge());
+    });
+  });
+  try {
+    return utf8.decode(Buffer.concat(parts)).trim() || undefined;
+  } catch {
+    throw new PiWebError(code, "The body is not UTF-8 text.");
+  }
+}
+
+export function parseJson(text: string, code: ErrorCode): unknown {
+  if (isTooDeep(text)) throw new PiWebError(code, `The body nests more than ${LIMITS.jsonDepth} levels deep.`);
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new PiWebError(code, `The body is not JSON: ${messageOf(error)}`);
+  }
+}

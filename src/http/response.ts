@@ -1,0 +1,26 @@
+import { PROTOCOL_VERSION } from "../protocol/constants.ts";
+import { ERROR_STATUS, type PiWebError } from "../protocol/errors.ts";
+
+export const COMMON_HEADERS = {
+  "X-Pi-Protocol-Version": PROTOCOL_VERSION,
+  "X-Content-Type-Options": "nosniff",
+  "Cache-Control": "no-store",
+};
+
+/** A response whose body is already JSON. */
+export function jsonText(text: string, status = 200, headers?: Record<string, string>): Response {
+  return new Response(text, { status, headers: { "Content-Type": "application/json", ...COMMON_HEADERS, ...headers } });
+}
+
+export function json(data: object, status = 200, headers?: Record<string, string>): Response {
+  return jsonText(JSON.stringify({ ...data, protocolVersion: PROTOCOL_VERSION }), status, headers);
+}
+
+export function errorResponse(error: PiWebError): Response {
+  const status = ERROR_STATUS[error.code];
+  return json({ error }, status, {
+    ...(error.details.allow && { Allow: error.details.allow.join(", ") }),
+    ...(status === 401 && { "WWW-Authenticate": "Bearer" }),
+    ...((status === 429 || status === 503) && { "Retry-After": "1" }),
+  });
+}

@@ -1,0 +1,137 @@
+import * as z from "zod";
+import type { Session } from "../host/session.ts";
+import { describePhase } from "../host/status.ts";
+import { LogEntry } from "../protocol/agent.ts";
+import { PiWebError } from "../protocol/errors.ts";
+import {
+  Ack,
+  CreateSession,
+  LogQuery,
+  RenameSession,
+  SessionDetail,
+  SessionId,
+  SessionListQuery,
+  SessionSummary,
+} from "../protocol/http.ts";
+import { ReloadStatus } from "../protocol/stream.ts";
+import type { SessionRow } from "../store/tables.ts";
+import { ACK, endpoint, sessionEndpoint } from "./endpoint.ts";
+
+const MAX_PAGE = 200;
+
+export const sessionEndpoints = [
+  endpoint(
+    "POST /api/sessions",
+    {
+      summary: "Create or resume a session, once its agent is ready",
+      body: CreateSession,
+      response: SessionId,
+      status: 201,
+    },
+    async ({ sessions, body }) => {
+      if (body.resumeId === undefined) return { sessionId: (await sessions.create(body)).id };
+      const session = await sessions.get(body.resumeId);
+      await session.resume();
+      return session.lifecycle.use(() => ({ sessionId: session.id }));
+    },
+  ),
+
+  endpoint(
+    "GET /api/sessions",
+    {
+      summary: "List sessions, most recently updated first",
+      query: SessionListQuery,
+      invalid: "INVALID_REQUEST",
+      response: z.object({ sessions: z.array(SessionSummary), nextCursor: z.string().optional() }),
+    },
+    async ({ sessions, query }) => {
+      const limit = Math.min(query.limit, MAX_PAGE);
+      const [updatedAt, id] = query.cursor?.split(".") ?? [];
+      const after = id ? { updated_at: Number(updatedAt), id } : undefined;
+      const rows = await sessions.host.store.sessions.list({ limit: limit + 1, text: query.q, after });
+      const last = rows.length > limit ? rows[limit - 1] : undefined;
+      return {
+        sessions: rows.slice(0, limit).map((row) => summarize(row, sessions.peek(row.id))),
+        nextCursor: last && `${last.updated_at}.${last.id}`,
+      };
+    },
+  ),
+
+  endpoint(
+    "POST /api/sessions/delete",
+    { summary: "Erase a session and all that it stored", body: SessionId, invalid: "INVALID_REQUEST", response: Ack },
+    async ({ sessions, body }) => {
+      await sessions.erase(body.sessionId);
+      return ACK;
+    },
+  ),
+
+  endpoint(
+    "POST /api/sessions/rename",
+    { summary: "Name a session", body: RenameSession, invalid: "INVALID_REQUEST", response: RenameSession },
+    async ({ sessions, body }) => {
+      await (await sessions.get(body.sessionId)).rename(body.name);
+      return body;
+    },
+  ),
+
+  sessionEndpoint(
+    "GET ",
+    { summary: "Describe a session without waking it", response: SessionDetail },
+    ({ session }) => {
+      const { phase, runner, reload } = session.lifecycle;
+      const { state, error = reload.status?.error } = describePhase(phase);
+      return {
+        ...summarize(session.record, session),
+        ...session.bridges.turn.usage,
+        lifecycle: state,
+        pid: runner?.pid,
+        error,
+      };
+    },
+  ),
+
+  sessionEndpoint("DELETE ", { summary: "Stop a session until it is resumed", response: Ack }, async ({ session }) => {
+    await session.stop();
+    return ACK;
+  }),
+
+  sessionEndpoint(
+    "POST /reload",
+    {
+      summary: "Load the agent's code again",
+      body: z.object({ force: z.boolean().default(false).describe("Abort a running turn instead of waiting") }),
+      response: ReloadStatus.omit({ error: true }),
+    },
+    async ({ session, body }) => {
+      const { lifecycle } = session;
+      if (lifecycle.phase.name === "stopped") throw lifecycle.phase.reason;
+      const { error, ...status } = await lifecycle.reload.now(body.force);
+      if (error) throw PiWebError.from(error);
+      return status;
+    },
+  ),
+
+  sessionEndpoint(
+    "GET /logs",
+    { summary: "The session's recent log", query: LogQuery, response: z.object({ entries: z.array(LogEntry) }) },
+    ({ session, query }) => ({ entries: session.bridges.log.list(query) }),
+  ),
+];
+
+function summarize(row: SessionRow, session: Session | undefined): SessionSummary {
+  const phase = session?.lifecycle.phase.name ?? "asleep";
+  const isBroken = session && describePhase(session.lifecycle.phase).state === "error";
+  const engagement = session?.bridges.ui.hasDialog ? "awaiting-input" : session?.isEngaged ? "working" : undefined;
+  return {
+    sessionId: row.id,
+    source: row.source,
+    cwd: row.cwd,
+    name: row.name ?? undefined,
+    createdAt: new Date(row.created_at).toISOString(),
+    updatedAt: new Date(row.updated_at).toISOString(),
+    status: row.stopped ? "stopped" : phase === "closing" ? "asleep" : phase,
+    activity: isBroken ? "error" : engagement,
+    interrupted: row.turn === "interrupted" || undefined,
+  };
+}

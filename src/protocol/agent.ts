@@ -1,0 +1,109 @@
+import * as z from "zod";
+import { LOG_LEVELS, ROUTE_METHODS, THINKING_LEVELS } from "./constants.ts";
+
+/** Where an agent failed to load. */
+export const LoadProblem = z.object({
+  file: z.string().optional(),
+  line: z.number().optional(),
+  excerpt: z.string().optional().describe("The lines around `line`, numbered"),
+  busyPort: z.number().optional().describe("The port that the agent could not listen on"),
+});
+export type LoadProblem = z.infer<typeof LoadProblem>;
+
+export const ErrorBody = z.looseObject({
+  code: z.string(),
+  message: z.string(),
+  fields: z.array(z.string()).optional(),
+  ...LoadProblem.shape,
+});
+export type ErrorBody = z.infer<typeof ErrorBody>;
+
+export const ModelRef = z.object({ provider: z.string().min(1), modelId: z.string().min(1) });
+export type ModelRef = z.infer<typeof ModelRef>;
+
+export const ThinkingLevel = z.enum(THINKING_LEVELS);
+export type ThinkingLevel = z.infer<typeof ThinkingLevel>;
+
+export const AgentRouteInfo = z.object({
+  name: z.string(),
+  methods: z.array(z.enum(ROUTE_METHODS)),
+  description: z.string().optional(),
+});
+export type AgentRouteInfo = z.infer<typeof AgentRouteInfo>;
+
+export const SlashCompletion = z.object({
+  name: z.string(),
+  description: z.string().optional(),
+  insertText: z.string().optional(),
+});
+
+/** The data in a definition; its functions never leave the runner. */
+export const AgentInfo = z.object({
+  routes: z.array(AgentRouteInfo),
+  slashCompletions: z.array(SlashCompletion),
+});
+export type AgentInfo = z.infer<typeof AgentInfo>;
+
+export const Image = z.object({
+  type: z.literal("image"),
+  data: z.base64(),
+  mimeType: z.string().regex(/^image\/[\w.+-]+$/, "expected an image type such as image/png"),
+});
+
+export const StreamingBehavior = z.enum(["steer", "followUp"]);
+
+/** A message on its way to the transcript. */
+export const InboxItem = z.object({
+  id: z.string(),
+  message: z.string(),
+  images: z.array(Image).optional(),
+  behavior: StreamingBehavior,
+});
+export type InboxItem = z.infer<typeof InboxItem>;
+
+export const Disposition = z.enum(["started", "queued", "handled"]);
+export type Disposition = z.infer<typeof Disposition>;
+
+export const Queue = z.object({ steering: z.array(z.string()), followUp: z.array(z.string()) });
+export type Queue = z.infer<typeof Queue>;
+
+export const LogLevel = z.enum(LOG_LEVELS);
+export type LogLevel = z.infer<typeof LogLevel>;
+
+export const LogLine = z.object({ level: LogLevel, ns: z.string(), msg: z.string(), data: z.unknown().optional() });
+export type LogLine = z.infer<typeof LogLine>;
+
+export const LogEntry = LogLine.extend({ id: z.number(), ts: z.number() });
+export type LogEntry = z.infer<typeof LogEntry>;
+
+/** One key of shared state. A deleted key has no `json`, and keeps its `rev` so that it goes on rising. */
+export const StateEntry = z.object({ key: z.string(), rev: z.number(), json: z.string().optional() });
+export type StateEntry = z.infer<typeof StateEntry>;
+
+/** pi's `extension_ui_request`, whose other fields depend on `method`. */
+export const UiRequest = z.looseObject({ type: z.literal("extension_ui_request"), id: z.string(), method: z.string() });
+export type UiRequest = z.infer<typeof UiRequest>;
+
+export const UiResponse = z
+  .object({
+    type: z.literal("extension_ui_response").optional(),
+    id: z.string(),
+    value: z.string().optional(),
+    confirmed: z.boolean().optional(),
+    cancelled: z.literal(true).optional(),
+  })
+  .refine(
+    ({ value, confirmed, cancelled }) => [value, confirmed, cancelled].filter((v) => v !== undefined).length === 1,
+    "expected exactly one of value, confirmed and cancelled",
+  );
+export type UiResponse = z.infer<typeof UiResponse>;
+
+/** An object whose shape pi defines. */
+export const PiObject = z.record(z.string(), z.unknown());
+
+export const Usage = z.object({
+  model: ModelRef.optional().describe("Absent while no model is configured"),
+  thinkingLevel: ThinkingLevel,
+  stats: PiObject,
+});
+export type Usage = z.infer<typeof Usage>;

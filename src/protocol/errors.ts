@@ -1,0 +1,87 @@
+import type { ErrorBody, LoadProblem } from "./agent.ts";
+
+/** Every error code, with the HTTP status that it answers with. */
+export const ERROR_STATUS = {
+  INVALID_JSON: 400,
+  INVALID_BODY: 400,
+  INVALID_PARAM: 400,
+  INVALID_REQUEST: 400,
+  INVALID_SOURCE: 400,
+  VALIDATION_FAILED: 400,
+  UNAUTHORIZED: 401,
+  FORBIDDEN: 403,
+  NOT_FOUND: 404,
+  ROUTE_NOT_FOUND: 404,
+  SESSION_NOT_FOUND: 404,
+  METHOD_NOT_ALLOWED: 405,
+  NO_MODEL: 409,
+  SESSION_ENDED: 409,
+  SESSION_STOPPED: 409,
+  UNKNOWN_EXTENSION_UI: 409,
+  ENDPOINT_MOVED: 410,
+  PAYLOAD_TOO_LARGE: 413,
+  AGENT_LOAD_FAILED: 422,
+  MODEL_NOT_FOUND: 422,
+  SOURCE_NOT_FOUND: 422,
+  PROTOCOL_VERSION_MISMATCH: 426,
+  TOO_MANY_REQUESTS: 429,
+  INTERNAL: 500,
+  ROUTE_HANDLER_ERROR: 502,
+  RUNNER_CRASHED: 502,
+  UPSTREAM_ERROR: 502,
+  AT_CAPACITY: 503,
+  SHUTTING_DOWN: 503,
+  ROUTE_TIMEOUT: 504,
+  UPSTREAM_TIMEOUT: 504,
+} as const;
+
+export type ErrorCode = keyof typeof ERROR_STATUS;
+
+export interface ErrorDetails extends Partial<LoadProblem> {
+  /** Dotted paths of the input that was refused. */
+  fields?: string[];
+  /** The methods that would have been taken. */
+  allow?: string[];
+}
+
+export class PiWebError extends Error {
+  override name = "PiWebError";
+
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+    readonly details: ErrorDetails = {},
+  ) {
+    super(message);
+  }
+
+  /** The error that `toJSON` described. */
+  static from({ code, message, ...details }: ErrorBody): PiWebError {
+    return new PiWebError(code as ErrorCode, message, details);
+  }
+
+  toJSON() {
+    return { code: this.code, message: this.message, ...this.details };
+  }
+}
+
+/** Keeps a coded error as it is, and gives anything else that was thrown the code `otherwise`. */
+export function toPiWebError(error: unknown, otherwise: ErrorCode = "INTERNAL"): PiWebError {
+  return error instanceof PiWebError ? error : new PiWebError(otherwise, messageOf(error));
+}
+
+/** Agents throw strings and plain objects too. */
+export function messageOf(error: unknown): string {
+  const message = (error as { message?: unknown } | null | undefined)?.message;
+  if (typeof message === "string") return message;
+  try {
+    return typeof error === "object" ? JSON.stringify(error) : String(error);
+  } catch {
+    return "an object that is not an Error was thrown";
+  }
+}
+
+/** Writes a schema issue's path as it would be typed: `routes[1].name`. */
+export function formatPath(path: readonly PropertyKey[]): string {
+  return path.map((key, at) => (typeof key === "number" ? `[${key}]` : `${at ? "." : ""}${String(key)}`)).join("");
+}

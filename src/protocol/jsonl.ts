@@ -1,0 +1,45 @@
+import { type Readable, Transform } from "node:stream";
+import ndjson from "ndjson";
+import { formatBytes, LIMITS } from "./limits.ts";
+
+export interface Frame {
+  type: string;
+  [field: string]: unknown;
+}
+
+/** Reads `input` as a stream of frames. A line that is not one goes to `onStray`. */
+export function readFrames(
+  input: Readable,
+  handlers: { onFrame(frame: Frame): void; onStray(text: string): void; onOverflow(error: Error): void },
+): Readable {
+  return input
+    .pipe(wholeLines(LIMITS.frameBytes).on("error", handlers.onOverflow))
+    .pipe(ndjson.parse())
+    .on("error", (error) => handlers.onStray(error.message))
+    .on("data", (value: Partial<Frame>) => {
+      if (typeof value.type === "string") handlers.onFrame(value as Frame);
+      else handlers.onStray(JSON.stringify(value));
+    });
+}
+
+/**
+ * Regroups bytes so that every chunk ends with a line feed, and drops an unfinished last line.
+ * ndjson rescans an unfinished line on every chunk, which is quadratic; `readline` also splits at U+2028.
+ */
+export function wholeLines(maxLineBytes = Number.POSITIVE_INFINITY): Transform {
+  let parts: Buffer[] = [];
+  let bytes = 0;
+  return new Transform({
+    transform(chunk: Buffer, _encoding, done) {
+      const end = chunk.lastIndexOf(0x0a) + 1;
+      if (end > 0) {
+        this.push(bytes > 0 ? Buffer.concat([...parts, chunk.subarray(0, end)]) : chunk.subarray(0, end));
+        parts = [];
+        bytes = 0;
+      }
+      if (end < chunk.length) parts.push(chunk.subarray(end));
+      bytes += chunk.length - end;
+      done(bytes > maxLineBytes ? new Error(`A frame is larger than ${formatBytes(maxLineBytes)}.`) : null);
+    },
+  });
+}

@@ -1,0 +1,111 @@
+import type { AgentSession } from "@earendil-works/pi-coding-agent";
+import type { Disposition, InboxItem } from "../../protocol/agent.ts";
+import { messageOf } from "../../protocol/errors.ts";
+import { requireModel } from "../models.ts";
+import { beforeAppend } from "../pi.ts";
+import { TurnTracker } from "../turn-tracker.ts";
+import type { Bridge, BridgeContext } from "./bridge.ts";
+
+type Message = Parameters<AgentSession["agent"]["steer"]>[0];
+
+/**
+ * Hands inbox items to pi. The transcript entry made from an item carries its id as `inboxId`,
+ * which is how the host knows, even after a crash, that it arrived.
+ */
+export function inboxBridge(context: BridgeContext): Bridge {
+  const { channel } = context;
+  const itemIds = new WeakMap<object, string>();
+  /** What waits in pi's queues, from us or from extensions. */
+  const queued = new Map<Message, InboxItem["behavior"]>();
+  let lastQueued: Message | undefined;
+  let startingId: string | undefined;
+
+  /** Takes our items back out of pi's queues, and leaves there what extensions put in. */
+  const takeBack = (session: AgentSession, keep: (message: Message) => boolean) => {
+    const waiting = [...queued];
+    queued.clear();
+    const texts = session.clearQueue();
+    for (const [message, behavior] of waiting) if (keep(message)) session.agent[behavior](message);
+    return { ...texts, itemIds: waiting.flatMap(([message]) => itemIds.get(message) ?? []) };
+  };
+
+  const turn = new TurnTracker({
+    onStart: () => channel.notify("busy", {}),
+    // After an abort, or a replaced session, pi would leave queued messages where they are.
+    onEnd(aborted) {
+      const isOurs = (message: Message) => itemIds.has(message);
+      const stranded = [...queued.keys()].some(isOurs);
+      channel.notify("idle", {
+        aborted,
+        returned: stranded ? takeBack(context.session, (m) => !isOurs(m)).itemIds : [],
+      });
+    },
+  });
+
+  const isCommand = (text: string) =>
+    text.startsWith("/") && context.session.extensionRunner.getCommand(text.slice(1).split(" ", 1)[0] ?? "");
+
+  async function deliver({ id, message, images, behavior }: InboxItem): Promise<Disposition> {
+    await context.rpc.started;
+    if (isCommand(message)) {
+      // Reported as handled before it runs, so that a command that was cut off is never run again.
+      turn.start();
+      const run = context.session.prompt.bind(context.session, message, { source: "rpc" });
+      setImmediate(() => {
+        channel.flush();
+        void run();
+      });
+      return "handled";
+    }
+    if (context.session.isCompacting && !context.session.isStreaming) await context.session.waitForIdle();
+    // An extension's input handler may need no model, so a missing one only matters once pi refuses.
+    const noModel = await requireModel(context.session).catch((error: unknown) => error);
+    return new Promise((resolve, reject) => {
+      let isAccepted = false;
+      const preflightResult = (disposition: Disposition) => {
+        isAccepted = true;
+        if (disposition === "started") startingId = id;
+        if (disposition === "queued" && lastQueued) itemIds.set(lastQueued, id);
+        turn.start();
+        resolve(disposition);
+      };
+      context.session
+        .prompt(message, { images, streamingBehavior: behavior, source: "rpc", preflightResult })
+        .catch((error) => (isAccepted ? context.log.error(messageOf(error)) : reject(noModel ?? error)));
+    });
+  }
+
+  return {
+    attach(session) {
+      const { agent } = session;
+      turn.attach(session);
+      for (const message of queued.keys()) if (!itemIds.has(message)) queued.delete(message);
+      for (const behavior of ["steer", "followUp"] as const) {
+        const enqueue = agent[behavior].bind(agent);
+        agent[behavior] = (message) => {
+          queued.set(message, behavior);
+          lastQueued = message;
+          enqueue(message);
+        };
+      }
+      const prompt = agent.prompt.bind(agent) as (messages: Message[]) => Promise<void>;
+      agent.prompt = ((messages: Message[]) => {
+        const first = startingId && messages.find(({ role }) => role === "user");
+        if (first && startingId) itemIds.set(first, startingId);
+        startingId = undefined;
+        return prompt(messages);
+      }) as typeof agent.prompt;
+      session.subscribe((event) => {
+        if (event.type === "message_start") queued.delete(event.message);
+      });
+      beforeAppend(session.sessionManager, (entry) => {
+        if (entry.type === "message") Object.assign(entry, { inboxId: itemIds.get(entry.message) });
+      });
+    },
+    close: () => turn.close(),
+    commands: {
+      deliver: ({ item }) => deliver(item),
+      clear_queue: () => takeBack(context.session, ({ role }) => role !== "user"),
+    },
+  };
+}

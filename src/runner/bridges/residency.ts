@@ -1,0 +1,13 @@
+import type { Bridge, BridgeContext } from "./bridge.ts";
+
+/** Tells the host whether this runner may be put to sleep, and which ports it holds. */
+export function residencyBridge(context: BridgeContext): Bridge {
+  return {
+    commands: {
+      resources() {
+        const { agent, resources, session } = context;
+        return { pinned: !session.isIdle || (agent.definition.keepAlive ?? resources.pinned), ports: resources.ports };
+      },
+    },
+  };
+}

@@ -1,0 +1,66 @@
+import { randomUUID } from "node:crypto";
+import type { ExtensionUIContext, ExtensionUIDialogOptions } from "@earendil-works/pi-coding-agent";
+import type { UiResponse } from "../../protocol/agent.ts";
+import type { Bridge, BridgeContext } from "./bridge.ts";
+
+/**
+ * Takes over the dialogs of pi's RPC mode. Its own cannot be answered during `session_start`,
+ * and say nothing when they time out or are aborted.
+ */
+export function uiBridge(context: BridgeContext): Bridge {
+  const { channel } = context;
+  const open = new Map<string, (answer?: UiResponse) => void>();
+  let isClosed = false;
+
+  const ask = (method: string, fields: object, options?: ExtensionUIDialogOptions) =>
+    new Promise<UiResponse | undefined>((resolve) => {
+      if (isClosed || options?.signal?.aborted) return resolve(undefined);
+      const id = randomUUID();
+      const cancel = () => close();
+      const timer = options?.timeout ? setTimeout(cancel, options.timeout) : undefined;
+      const close = (answer?: UiResponse) => {
+        open.delete(id);
+        clearTimeout(timer);
+        options?.signal?.removeEventListener("abort", cancel);
+        channel.notify("dialog_closed", { dialogId: id });
+        resolve(answer);
+      };
+      options?.signal?.addEventListener("abort", cancel);
+      open.set(id, close);
+      channel.send({ type: "extension_ui_request", id, method, ...fields, timeout: options?.timeout });
+      context.waitsForUser();
+    });
+  const cancelAll = () => {
+    for (const close of open.values()) close();
+  };
+
+  const dialogs: Partial<ExtensionUIContext> = {
+    select: async (title, options, opts) => (await ask("select", { title, options }, opts))?.value,
+    confirm: async (title, message, opts) => (await ask("confirm", { title, message }, opts))?.confirmed ?? false,
+    input: async (title, placeholder, opts) => (await ask("input", { title, placeholder }, opts))?.value,
+    editor: async (title, prefill) => (await ask("editor", { title, prefill }))?.value,
+  };
+  const answer = (response: UiResponse) => open.get(response.id)?.(response);
+
+  return {
+    attach(session) {
+      const bind = session.bindExtensions.bind(session);
+      session.bindExtensions = (bindings) =>
+        bind({ ...bindings, uiContext: bindings.uiContext && Object.assign(bindings.uiContext, dialogs) });
+    },
+    close() {
+      isClosed = true;
+      cancelAll();
+    },
+    commands: {
+      extension_ui_response: answer,
+      async abort() {
+        // First, so that a tool whose dialog is cancelled finds its turn already aborted.
+        const aborted = context.session.abort();
+        context.session.abortBash();
+        cancelAll();
+        await aborted;
+      },
+    },
+  };
+}

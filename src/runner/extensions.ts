@@ -1,0 +1,110 @@
+import { existsSync } from "node:fs";
+import { basename, dirname, join, parse, resolve, sep } from "node:path";
+import type {
+  ExtensionAPI,
+  InlineExtension,
+  LoadExtensionsResult,
+  SettingsManager,
+} from "@earendil-works/pi-coding-agent";
+import type { AgentDefinition, ExtensionFactory, Logger } from "../kit/index.ts";
+import { DefinitionError } from "./load-error.ts";
+import { pi } from "./pi.ts";
+
+/** What pi's command loads and its SDK does not. */
+const BUILT_IN = {
+  codemode: pi.createCodemodeExtension,
+  "tool-search": pi.createToolSearchExtension,
+  mcp: pi.createMcpExtension,
+};
+
+export interface Folders {
+  /** The agent's own folder. */
+  dir: string;
+  dirTrusted: boolean;
+  cwd: string;
+  agentDir: string;
+}
+
+/** Chooses the extensions that a definition gets, and keeps what they throw, which pi reduces to a message. */
+export class Extensions {
+  readonly #thrown = new Map<string, unknown>();
+
+  /** Loads the extension in `file` on pi's behalf. */
+  async load(file: string, load: () => Promise<unknown>): Promise<unknown> {
+    const factory = await this.#noting(file, load);
+    return typeof factory === "function" ? this.#adapt(file, factory as ExtensionFactory) : factory;
+  }
+
+  async loaderOptions(definition: AgentDefinition, folders: Folders, settingsManager: SettingsManager) {
+    const { allowExtensions, extensions = [] } = definition;
+    const { dir, cwd, agentDir } = folders;
+    const packages = new pi.DefaultPackageManager({
+      cwd,
+      agentDir,
+      settingsManager,
+      builtinExtensions: Object.keys(BUILT_IN),
+    });
+    const paths = (resources: { path: string; enabled: boolean }[] = []) =>
+      resources.filter(({ enabled }) => enabled).map(({ path }) => path);
+
+    // pi looks for resources in the working folder. The agent's own come along when it works elsewhere.
+    const home = join(dir, pi.CONFIG_DIR_NAME);
+    const travels = dir !== cwd && folders.dirTrusted && existsSync(home);
+    const own = travels ? await packages.resolveExtensionSources([home], { temporary: true }) : undefined;
+
+    // Filtered before loading: an extension that is not allowed must not run at all.
+    const discovered = allowExtensions?.length ? paths((await packages.resolve()).extensions) : [];
+    const allowed = [...paths(own?.extensions), ...discovered].filter(
+      (path) => path !== home && (!allowExtensions || allowExtensions.includes(extensionName(path))),
+    );
+    const named = extensions.filter((one) => typeof one === "string").map((path) => resolve(dir, path));
+    const missing = named.find((path) => !existsSync(path));
+    if (missing) throw new DefinitionError(`The extension ${missing} does not exist`, "extensions");
+
+    const factories = extensions.flatMap((factory, at): InlineExtension[] => {
+      const name = `extensions[${at}]`;
+      return typeof factory === "function" ? [{ name, factory: this.#adapt(`<inline:${name}>`, factory) }] : [];
+    });
+    for (const [name, create] of Object.entries(BUILT_IN)) {
+      factories.push({ name, factory: create(), builtin: true, replaceable: true });
+    }
+    return {
+      noExtensions: allowExtensions !== undefined,
+      additionalExtensionPaths: [...named, ...allowed],
+      additionalSkillPaths: paths(own?.skills),
+      additionalPromptTemplatePaths: paths(own?.prompts),
+      extensionFactories: factories,
+    };
+  }
+
+  /** A broken extension of the agent's fails the load. One that the user installed for all of pi is only reported. */
+  check({ errors }: LoadExtensionsResult, { agentDir }: Folders, log: Logger): void {
+    for (const { path, error } of errors) {
+      const isGlobal = path.startsWith(agentDir + sep);
+      if (isGlobal || error.includes(" conflicts with ")) log.warn(`Extension ${path}: ${error}`);
+      else throw this.#thrown.get(path) ?? new Error(error);
+    }
+  }
+
+  /** pi ignores what a factory returns; here a returned `dispose` is called when the extension is unloaded. */
+  #adapt(path: string, factory: ExtensionFactory) {
+    return async (api: ExtensionAPI): Promise<void> => {
+      const result = (await this.#noting(path, async () => factory(api))) as { dispose?: () => void } | undefined;
+      if (typeof result?.dispose === "function") api.on("session_shutdown", () => result.dispose?.());
+    };
+  }
+
+  async #noting(path: string, run: () => Promise<unknown>): Promise<unknown> {
+    try {
+      return await run();
+    } catch (error) {
+      this.#thrown.set(path, error);
+      throw error;
+    }
+  }
+}
+
+function extensionName(path: string): string {
+  const { name } = parse(path.replace(/^builtin:/, ""));
+  return name === "index" ? basename(dirname(path)) : name;
+}

@@ -1,0 +1,77 @@
+// Every reach into what pi does not export is in this file, and pinned by test/runner/pi-contract.test.ts.
+import { readdirSync, readFileSync } from "node:fs";
+import type * as Ai from "@earendil-works/pi-ai/compat";
+import type * as Sdk from "@earendil-works/pi-coding-agent";
+
+// The bundle is not in pi's export map, but loads in half the time and memory of the entry that is.
+const bundle = new URL("bundle/", import.meta.resolve("@earendil-works/pi-coding-agent"));
+const chunkNames = readdirSync(new URL("chunks/", bundle));
+
+export const pi: typeof Sdk = await import(new URL("index.js", bundle).href);
+
+/** pi's packages and typebox by import name, as pi's extensions see them. */
+export const piModules: Record<string, object> = (await import(chunkUrl("virtual-modules-"))).VIRTUAL_MODULES;
+
+export const ai = piModules["@earendil-works/pi-ai"] as typeof Ai & { Type: unknown };
+
+/** The module from which pi's extension loader takes `createJiti`. */
+export const jitiLoaderUrl = chunkUrl("jiti-static-loader-");
+
+const cliImport = /import\{[^}]*\bconfigureHttpDispatcher\b[^}]*\}from"([^"]+)"/;
+const cliChunk = cliImport.exec(readFileSync(new URL("rpc-entry.js", bundle), "utf8"))?.[1] ?? "";
+const cli: { configureHttpDispatcher(idleTimeoutMs: number): void } = await import(new URL(cliChunk, bundle).href);
+
+/** Sets up `fetch` as pi's command does, with its proxy and timeout settings. */
+export function configureHttp(settings: Sdk.SettingsManager): void {
+  const proxy = settings.getGlobalSettings().httpProxy?.trim();
+  if (proxy) {
+    process.env.HTTP_PROXY ??= proxy;
+    process.env.HTTPS_PROXY ??= proxy;
+  }
+  cli.configureHttpDispatcher(settings.getHttpIdleTimeoutMs());
+}
+
+interface SessionManagerInternals {
+  flushed: boolean;
+  fileEntries: Sdk.SessionEntry[];
+  _rewriteFile(): void;
+  _persist(entry: Sdk.SessionEntry): void;
+}
+
+const internals = (manager: Sdk.SessionManager) => manager as unknown as SessionManagerInternals;
+
+/** pi keeps a transcript in memory until it holds a conversation. This makes it write from the start. */
+export function writeFromStart(manager: Sdk.SessionManager): void {
+  if (internals(manager).flushed) return;
+  internals(manager)._rewriteFile();
+  internals(manager).flushed = true;
+}
+
+/** Calls `listener` with each new entry just before it is written; what it adds to the entry is written too. */
+export function beforeAppend(manager: Sdk.SessionManager, listener: (entry: Sdk.SessionEntry) => void): void {
+  const persist = internals(manager)._persist.bind(manager);
+  internals(manager)._persist = (entry) => {
+    listener(entry);
+    persist(entry);
+  };
+}
+
+export function lastEntryId(manager: Sdk.SessionManager): string | undefined {
+  const { fileEntries } = internals(manager);
+  return fileEntries.length > 1 ? fileEntries.at(-1)?.id : undefined;
+}
+
+/** Whether a child process that is being spawned now is an MCP server of pi's. */
+export function isSpawningMcpServer(): boolean {
+  const limit = Error.stackTraceLimit;
+  Error.stackTraceLimit = 20;
+  const { stack = "" } = new Error();
+  Error.stackTraceLimit = limit;
+  return stack.split("\n").some((line) => line.includes("StdioTransport.") && line.includes(bundle.href));
+}
+
+function chunkUrl(prefix: string): string {
+  const name = chunkNames.find((candidate) => candidate.startsWith(prefix));
+  if (!name) throw new Error(`pi's bundle has no ${prefix}*.js. Reinstall pi-web-runner to get the pi that it pins.`);
+  return new URL(`chunks/${name}`, bundle).href;
+}

@@ -1,0 +1,50 @@
+import { hash } from "node:crypto";
+import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import type { TransformOptions, TransformResult } from "jiti";
+
+/**
+ * jiti's own transform behind a cache of ours. With jiti's cache we would not hear of the files that hit it,
+ * and its compiler, a fifth of a runner's memory, could never be let go.
+ */
+export class Transpiler {
+  readonly #jitiManifest = createRequire(import.meta.url).resolve("jiti/package.json");
+  readonly #version = readFileSync(this.#jitiManifest, "utf8");
+  #compile?: (options: TransformOptions) => TransformResult;
+
+  constructor(private readonly cacheDir: string) {
+    mkdirSync(cacheDir, { recursive: true });
+  }
+
+  transform(options: TransformOptions): TransformResult {
+    const { source, ...settings } = options;
+    const file = join(this.cacheDir, hash("sha1", JSON.stringify(settings)));
+    const stamp = `\n//${hash("sha1", this.#version + source)}`;
+    try {
+      const cached = readFileSync(file, "utf8");
+      if (cached.endsWith(stamp)) return { code: cached };
+    } catch {}
+
+    this.#compile ??= this.#loadCompiler();
+    const result = this.#compile(options);
+    if (result.error) return result;
+    try {
+      writeFileSync(`${file}.${process.pid}`, result.code + stamp);
+      renameSync(`${file}.${process.pid}`, file);
+    } catch {} // An agent loads just as well without its cache.
+    return result;
+  }
+
+  release(): void {
+    this.#compile = undefined;
+  }
+
+  #loadCompiler(): (options: TransformOptions) => TransformResult {
+    const require = createRequire(this.#jitiManifest);
+    const path = join(dirname(this.#jitiManifest), "dist", "babel.cjs");
+    const compile = require(path);
+    delete require.cache[path];
+    return compile;
+  }
+}

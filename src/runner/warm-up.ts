@@ -1,0 +1,29 @@
+import { join } from "node:path";
+import { ai, pi } from "./pi.ts";
+
+/**
+ * Builds a session out of nothing and drops it, so that the real one runs on code that V8 has already compiled.
+ * It reads none of the user's settings, credentials or code.
+ */
+export async function warmUp(cacheDir: string): Promise<void> {
+  const nowhere = join(cacheDir, "nowhere");
+  const modelRuntime = await pi.ModelRuntime.create({
+    credentials: new ai.InMemoryCredentialStore(),
+    modelsPath: null,
+    refreshOnCreate: false,
+  });
+  const services = await pi.createAgentSessionServices({
+    cwd: nowhere,
+    agentDir: nowhere,
+    modelRuntime,
+    settingsManager: pi.SettingsManager.inMemory({}, { projectTrusted: false }),
+    resourceLoaderOptions: { noExtensions: true, noSkills: true, noThemes: true, noContextFiles: true },
+  });
+  const { session } = await pi.createAgentSessionFromServices({
+    services,
+    sessionManager: pi.SessionManager.inMemory(nowhere),
+    model: modelRuntime.getModels()[0],
+  });
+  session.dispose();
+  await modelRuntime.dispose();
+}

@@ -1,0 +1,44 @@
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { openDatabase } from "./sqlite.ts";
+
+const SQLITE_BUSY = 5;
+
+export interface DataDir extends Disposable {
+  database: string;
+  sessionDir(sessionId: string): string;
+  /** Records where this host listens, for the message that a second one gets. */
+  announce(url: string): void;
+}
+
+/** Creates the data folder for its owner alone, and holds it against other hosts until this process ends. */
+export function claimDataDir(path: string): DataDir {
+  mkdirSync(path, { recursive: true, mode: 0o700 });
+  if (readdirSync(path).length === 0) chmodSync(path, 0o700);
+  // The folder may be one that the user shares, so what we put in it is private by itself.
+  const privateFile = (name: string) => {
+    const file = join(path, name);
+    if (!existsSync(file)) writeFileSync(file, "", { mode: 0o600 });
+    return file;
+  };
+  mkdirSync(join(path, "sessions"), { recursive: true, mode: 0o700 });
+  const addressFile = privateFile("host.address");
+
+  // An SQLite lock, because the system releases it when its process is killed.
+  const lock = openDatabase(privateFile("host.lock"));
+  try {
+    lock.exec("pragma busy_timeout = 500; pragma journal_mode = off; begin exclusive");
+  } catch (error) {
+    if ((error as { errcode?: number }).errcode !== SQLITE_BUSY) throw error;
+    const address = readFileSync(addressFile, "utf8");
+    throw new Error(`another pi-web is using it${address}. Stop that one, or give this one another --data-dir.`);
+  }
+  writeFileSync(addressFile, ` (pid ${process.pid})`);
+
+  return {
+    database: privateFile("pi-web.db"),
+    sessionDir: (sessionId) => join(path, "sessions", sessionId),
+    announce: (url) => writeFileSync(addressFile, ` at ${url} (pid ${process.pid})`),
+    [Symbol.dispose]: () => lock.close(),
+  };
+}

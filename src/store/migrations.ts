@@ -1,0 +1,80 @@
+import type { ColumnDefinitionBuilder, Kysely } from "kysely";
+import { type Migration, Migrator } from "kysely/migration";
+import { messageOf } from "../protocol/errors.ts";
+import type { Tables } from "./tables.ts";
+
+const required = (column: ColumnDefinitionBuilder) => column.notNull();
+const key = (column: ColumnDefinitionBuilder) => column.notNull().primaryKey();
+const ownedBy = (table: string) => (column: ColumnDefinitionBuilder) =>
+  column.notNull().references(`${table}.id`).onDelete("cascade");
+
+/** Applied in the order of their names. One that has been released is never edited. */
+const MIGRATIONS: Record<string, Migration> = {
+  "0001-sessions": {
+    async up({ schema }) {
+      await schema.createTable("meta").addColumn("key", "text", key).addColumn("value", "text", required).execute();
+      await schema
+        .createTable("sessions")
+        .addColumn("id", "text", key)
+        .addColumn("source", "text", required)
+        .addColumn("path", "text", required)
+        .addColumn("cwd", "text", required)
+        .addColumn("env", "text", required)
+        .addColumn("trust", "integer")
+        .addColumn("model", "text")
+        .addColumn("thinking_level", "text")
+        .addColumn("name", "text")
+        .addColumn("search", "text", required)
+        .addColumn("stopped", "integer", required)
+        .addColumn("turn", "text", required)
+        .addColumn("transcript_id", "text")
+        .addColumn("leaf_id", "text")
+        .addColumn("created_at", "bigint", required)
+        .addColumn("updated_at", "bigint", required)
+        .execute();
+      await schema.createIndex("sessions_by_update").on("sessions").columns(["updated_at", "id"]).execute();
+      await schema
+        .createTable("transcripts")
+        .addColumn("id", "text", key)
+        .addColumn("session_id", "text", ownedBy("sessions"))
+        .addColumn("file", "text", required)
+        .addColumn("mirrored_bytes", "bigint", required)
+        .addColumn("mirrored_lines", "integer", required)
+        .addUniqueConstraint("transcripts_by_file", ["session_id", "file"])
+        .execute();
+      await schema
+        .createTable("entries")
+        .addColumn("transcript_id", "text", ownedBy("transcripts"))
+        .addColumn("id", "text", required)
+        .addColumn("parent_id", "text")
+        .addColumn("line", "integer", required)
+        .addColumn("shown", "integer", required)
+        .addColumn("json", "text", required)
+        .addPrimaryKeyConstraint("entries_key", ["transcript_id", "id"])
+        .execute();
+      await schema
+        .createTable("inbox")
+        .addColumn("id", "text", key)
+        .addColumn("session_id", "text", ownedBy("sessions"))
+        .addColumn("position", "bigint", required)
+        .addColumn("item", "text", required)
+        .execute();
+      await schema.createIndex("inbox_in_order").on("inbox").columns(["session_id", "position"]).execute();
+      await schema
+        .createTable("state")
+        .addColumn("session_id", "text", ownedBy("sessions"))
+        .addColumn("key", "text", required)
+        .addColumn("rev", "bigint", required)
+        .addColumn("json", "text")
+        .addPrimaryKeyConstraint("state_key", ["session_id", "key"])
+        .execute();
+    },
+  },
+};
+
+export async function migrate(db: Kysely<Tables>): Promise<void> {
+  const { error } = await new Migrator({ db, provider: { getMigrations: async () => MIGRATIONS } }).migrateToLatest();
+  if (!error) return;
+  const isNewer = /previously executed migration .* is missing/.test(messageOf(error));
+  throw isNewer ? new Error("it was written by a newer pi-web. Upgrade this one.") : error;
+}

@@ -1,0 +1,83 @@
+import { type Kysely, sql } from "kysely";
+import type { SessionRow, Tables } from "./tables.ts";
+
+export type NewSession = Pick<SessionRow, "id" | "source" | "path" | "cwd" | "env" | "trust" | "model">;
+export type SessionChanges = Partial<Omit<SessionRow, "id" | "search" | "created_at">>;
+
+export interface SessionQuery {
+  limit: number;
+  /** Part of a name or id, in any case. */
+  text?: string;
+  after?: Pick<SessionRow, "updated_at" | "id">;
+}
+
+export class SessionStore {
+  constructor(private readonly db: Kysely<Tables>) {}
+
+  create(session: NewSession): Promise<SessionRow> {
+    const now = Date.now();
+    return this.db
+      .insertInto("sessions")
+      .values({ ...session, search: session.id, stopped: 0, turn: "none", created_at: now, updated_at: now })
+      .returningAll()
+      .executeTakeFirstOrThrow();
+  }
+
+  get(id: string): Promise<SessionRow | undefined> {
+    return this.db.selectFrom("sessions").selectAll().where("id", "=", id).executeTakeFirst();
+  }
+
+  async update(id: string, changes: SessionChanges): Promise<void> {
+    await updateSession(this.db, id, changes);
+  }
+
+  /** Removes the session with its transcripts, inbox and state. */
+  async delete(id: string): Promise<void> {
+    await this.db.deleteFrom("sessions").where("id", "=", id).execute();
+  }
+
+  /** Most recently updated first. */
+  list({ limit, text, after }: SessionQuery): Promise<SessionRow[]> {
+    let query = this.db.selectFrom("sessions").selectAll().orderBy("updated_at", "desc").orderBy("id", "desc");
+    if (text) {
+      const pattern = `%${text.toLowerCase().replace(/[!%_]/g, "!$&")}%`;
+      query = query.where(sql<boolean>`search like ${pattern} escape '!'`);
+    }
+    if (after) query = query.where(sql<boolean>`(updated_at, id) < (${after.updated_at}, ${after.id})`);
+    return query.limit(limit).execute();
+  }
+
+  /** The sessions that a host which died left in mid-turn, or with messages still to deliver. */
+  async unfinished(): Promise<string[]> {
+    const rows = await this.db
+      .selectFrom("sessions")
+      .select("id")
+      .where((where) =>
+        where.or([where("turn", "=", "running"), where("id", "in", where.selectFrom("inbox").select("session_id"))]),
+      )
+      .execute();
+    return rows.map(({ id }) => id);
+  }
+
+  async defaultId(source: string): Promise<string | undefined> {
+    const query = this.db.selectFrom("meta").select("value").where("key", "=", `default-session:${source}`);
+    return (await query.executeTakeFirst())?.value;
+  }
+
+  async setDefaultId(source: string, id: string): Promise<void> {
+    await this.db
+      .insertInto("meta")
+      .values({ key: `default-session:${source}`, value: id })
+      .onConflict((conflict) => conflict.column("key").doUpdateSet({ value: id }))
+      .execute();
+  }
+}
+
+export async function updateSession(db: Kysely<Tables>, id: string, changes: SessionChanges): Promise<void> {
+  const search = changes.name === undefined ? undefined : `${id}\n${changes.name ?? ""}`.toLowerCase();
+  await db
+    .updateTable("sessions")
+    .set({ ...changes, search })
+    .where("id", "=", id)
+    .execute();
+}

@@ -1,0 +1,21 @@
+import { type Dialect, Kysely } from "kysely";
+import { InboxStore } from "./inbox.ts";
+import { migrate } from "./migrations.ts";
+import { SessionStore } from "./sessions.ts";
+import { StateStore } from "./state.ts";
+import type { Tables } from "./tables.ts";
+import { TranscriptStore } from "./transcripts.ts";
+
+export type Store = Awaited<ReturnType<typeof openStore>>;
+
+export async function openStore(dialect: Dialect) {
+  const db = new Kysely<Tables>({ dialect });
+  await migrate(db);
+  return {
+    sessions: new SessionStore(db),
+    transcripts: new TranscriptStore(db),
+    inbox: new InboxStore(db),
+    state: new StateStore(db),
+    close: () => db.destroy(),
+  };
+}
