@@ -3,6 +3,7 @@ import manifest from "../../package.json" with { type: "json" };
 import { Spares } from "../host/process/spares.ts";
 import { withoutToken } from "../host/source/env-files.ts";
 import { messageOf } from "../protocol/errors.ts";
+import { keepNextTickFast } from "../protocol/next-tick.ts";
 import { type ServeFlags, withServeFlags } from "./flags.ts";
 import type { LoginFlags } from "./login.ts";
 
@@ -14,6 +15,7 @@ Examples:
 
 /** Each command's code is imported when it runs, so that the first runner is already starting by then. */
 export async function main({ bootstrap }: { bootstrap: string }): Promise<void> {
+  keepNextTickFast();
   // Losing the terminal, or the reader of a pipe, is no reason to drop sessions.
   for (const output of [process.stdout, process.stderr]) output.on("error", () => {});
   const program = new Command("pi-web").enablePositionalOptions().showHelpAfterError("See pi-web --help.");

@@ -37,6 +37,7 @@ export async function serve(argument: string | undefined, flags: ServeFlags, spa
     const config = await configure(argument, flags, warn);
     const settings = config.host;
     terminal.token = config.token;
+    spares.expectsNewCode = settings.watch;
     const { dataDir, store } = await openData(settings.dataDir, cleanUp);
 
     let onStarted = (_sessionId: string) => {};

@@ -30,13 +30,14 @@ export type Trust = z.infer<typeof Trust>;
 /** What the host can ask of a runner: `{type, id, ...params}`, answered by a `response` frame with that id. */
 export const commands = {
   ping: command(Nothing, z.void()),
+  warm_up: command(z.object({ compiler: z.boolean().describe("Whether new code is likely") }), z.void()),
   load: command(
     z.object({
       entry: z.string().optional().describe("Absent for pi's ordinary coding agent"),
       dir: z.string(),
       cwd: z.string(),
       agentDir: z.string().optional(),
-      env: z.record(z.string(), z.string()),
+      env: z.record(z.string(), z.string()).describe("The whole environment"),
       trust: z.object({ dir: Trust, cwd: Trust }),
       defaultModel: z.string().optional(),
       stub: z.enum(["never", "always", "if-no-model"]),

@@ -70,7 +70,13 @@ export class Assignment implements BridgeContext {
 
   async load(): Promise<void> {
     const { entry, dir, cwd, env, trust } = this.request;
-    Object.assign(process.env, env, this.request.agentDir && { PI_CODING_AGENT_DIR: this.request.agentDir });
+    for (const name of Object.keys(process.env)) if (!Object.hasOwn(env, name)) delete process.env[name];
+    Object.assign(
+      process.env,
+      env,
+      { PWD: cwd },
+      this.request.agentDir && { PI_CODING_AGENT_DIR: this.request.agentDir },
+    );
     process.chdir(cwd);
     const agentDir = pi.getAgentDir();
     const dirTrusted = resolveTrust(dir, trust.dir, agentDir, this.log);

@@ -33,7 +33,7 @@ export function commandsFromArgs(args: string[]): { load: Params<"load">; open: 
         dir: dirname(entry),
         cwd: resolve(values.cwd ?? "."),
         agentDir: values["agent-dir"] && resolve(values["agent-dir"]),
-        env: {},
+        env: { ...process.env } as Record<string, string>,
         trust: { dir: trust, cwd: trust },
         stub: values.stub ? "always" : "never",
         state: [],

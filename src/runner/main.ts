@@ -2,6 +2,7 @@ import { flushCompileCache } from "node:module";
 import { join } from "node:path";
 import { toPiWebError } from "../protocol/errors.ts";
 import { type Frame, readFrames } from "../protocol/jsonl.ts";
+import { keepNextTickFast } from "../protocol/next-tick.ts";
 import { Assignment } from "./assignment.ts";
 import type { CommandHandlers } from "./bridges/bridge.ts";
 import { commandsFromArgs } from "./by-hand.ts";
@@ -13,14 +14,15 @@ import { Transpiler } from "./transpiler.ts";
 import { warmUp } from "./warm-up.ts";
 
 const SHRINK_AFTER_MS = 10_000;
-const WARM_UP_AFTER_MS = 10;
 
 /** Runs as a spare that waits for the host's `load` (`--spare`), or for the agent named on the command line. */
 export async function main({ cacheDir }: { cacheDir: string }): Promise<void> {
+  keepNextTickFast();
   const args = process.argv.slice(2);
   const byHand = args.includes("--spare") ? undefined : commandsFromArgs(args);
   const transpiler = new Transpiler(join(cacheDir, "transpiled"));
   const shrink = setTimeout(() => {
+    if (!assignment) return; // A spare is kept for its speed.
     transpiler.release();
     flushCompileCache();
     globalThis.gc?.({ type: "major", execution: "sync", flavor: "last-resort" });
@@ -31,6 +33,11 @@ export async function main({ cacheDir }: { cacheDir: string }): Promise<void> {
 
   const handlers: CommandHandlers = {
     ping() {},
+    async warm_up({ compiler }) {
+      await warmUp(cacheDir);
+      if (compiler && !assignment) transpiler.warmUp();
+      if (!assignment) flushCompileCache();
+    },
     async load(request) {
       const current = new Assignment(request, channel, rpc, transpiler);
       assignment = current;
@@ -69,10 +76,6 @@ export async function main({ cacheDir }: { cacheDir: string }): Promise<void> {
     await handlers.open?.(byHand.open);
   } else {
     channel.notify("spare", {});
-    setTimeout(async () => {
-      if (!assignment) await warmUp(cacheDir);
-      flushCompileCache();
-    }, WARM_UP_AFTER_MS).unref();
   }
   const onStray = (text: string) => respond({ type: "parse" }, { success: false, error: text });
   readFrames(channel.input.on("error", shutDown), { onFrame, onStray, onOverflow: shutDown }).on("end", () =>

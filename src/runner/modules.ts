@@ -3,6 +3,7 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import { createJiti, type Jiti } from "jiti";
 import * as kit from "../kit/index.ts";
 import { ai, jitiLoaderUrl, pi, piModules } from "./pi.ts";
+import { withShortcuts } from "./shortcuts.ts";
 import type { Transpiler } from "./transpiler.ts";
 
 const KIT_NAMES = [
@@ -63,7 +64,8 @@ export class Modules {
       virtualModules: PROVIDED,
       transform: (options) => {
         if (options.filename) this.#record(options.filename);
-        return this.transpiler.transform(options);
+        const result = this.transpiler.transform(options);
+        return { ...result, code: withShortcuts(result.code) };
       },
     });
   }

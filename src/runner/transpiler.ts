@@ -26,8 +26,7 @@ export class Transpiler {
       if (cached.endsWith(stamp)) return { code: cached };
     } catch {}
 
-    this.#compile ??= this.#loadCompiler();
-    const result = this.#compile(options);
+    const result = this.#run(options);
     if (result.error) return result;
     try {
       writeFileSync(`${file}.${process.pid}`, result.code + stamp);
@@ -36,8 +35,23 @@ export class Transpiler {
     return result;
   }
 
+  /** The first transform takes as long as twenty later ones. */
+  warmUp(): void {
+    const source = 'import { a, type B } from "a"; export default a({ b: async ({ c }: B) => [c as number] });';
+    this.#run({ source, filename: "warm-up.ts", ts: true, async: true, interopDefault: true });
+  }
+
   release(): void {
     this.#compile = undefined;
+  }
+
+  #run(options: TransformOptions): TransformResult {
+    this.#compile ??= this.#loadCompiler();
+    // Babel takes over the formatting of stack traces, which would also keep all of it in memory.
+    const { prepareStackTrace, stackTraceLimit } = Error;
+    const result = this.#compile(options);
+    Object.assign(Error, { prepareStackTrace, stackTraceLimit });
+    return result;
   }
 
   #loadCompiler(): (options: TransformOptions) => TransformResult {

@@ -7,7 +7,7 @@ export type PiEvent =
   JsonAgentSessionEvent | { type: "extension_error"; extensionPath: string; event: string; error: string };
 
 /** A handler that returns a promise holds back the runner's later frames until it settles. */
-type Handler<F> = (frame: F) => void | Promise<unknown>;
+type Handler<F> = ((frame: F) => void) | ((frame: F) => Promise<unknown>);
 
 export type FrameHandlers = { [T in NoticeType]?: Handler<Notice<T>> } & {
   [T in PiEvent["type"]]?: Handler<Extract<PiEvent, { type: T }>>;

@@ -1,6 +1,8 @@
 import { PiWebError } from "../../protocol/errors.ts";
 import type { Notice } from "../../protocol/frames.ts";
 
+const LULL_MS = 2;
+
 export interface Deadline {
   ms: number;
   error(): PiWebError;
@@ -23,6 +25,7 @@ interface Call {
 export class Calls {
   readonly #waiting = new Map<number, Call>();
   #lastId = 0;
+  #crowdedAt = Number.NEGATIVE_INFINITY;
   #ping?: { id: number; ticks: number };
   #watchdog?: NodeJS.Timeout;
   #stall?: { tickMs: number; ticks: number; onStall(): void };
@@ -30,7 +33,9 @@ export class Calls {
   constructor(private readonly send: (frame: object) => void) {}
 
   make(type: string, params: object, deadline?: Deadline): Promise<unknown> {
-    if (this.#waiting.size === 0) this.#sendPing();
+    // Under concurrent load a crash takes calls with it anyway, and a ping in every lull would cost a tenth of the rate.
+    if (this.#waiting.size > 1) this.#crowdedAt = performance.now();
+    else if (this.#waiting.size === 0 && performance.now() - this.#crowdedAt > LULL_MS) this.#sendPing();
     if (this.#stall) this.#watchdog ??= setInterval(() => this.#tick(), this.#stall.tickMs).unref();
     const id = ++this.#lastId;
     this.send({ type, id, ...params });

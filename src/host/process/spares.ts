@@ -33,6 +33,8 @@ interface Waiter extends SpareRequest {
 
 /** Starts every runner, a few at a time, and keeps some ready that have imported pi and nothing of the user's. */
 export class Spares implements AsyncDisposable {
+  /** Under `--watch`, spares load the compiler too. */
+  expectsNewCode = false;
   readonly #reaper = new Reaper();
   readonly #spawns = new PQueue({ concurrency: availableParallelism() });
   readonly #all = new Set<Runner>();
@@ -99,6 +101,7 @@ export class Spares implements AsyncDisposable {
             this.#booting--;
             this.#ready.add(runner);
             this.handOut();
+            if (this.#ready.has(runner)) runner.call("warm_up", { compiler: this.expectsNewCode }).catch(() => {});
           },
           // One waiter gets the error. Trying again for it could go on for ever.
           (error) => {

@@ -1,0 +1,40 @@
+import { statSync } from "node:fs";
+import { extname, resolve } from "node:path";
+
+const SEAM = "pi-web.shortcut";
+const STRICT = '"use strict";';
+
+type Import = (id: string, options?: unknown) => unknown;
+
+/**
+ * Has a transformed module look for its relative imports in the likely places before asking jiti, whose search
+ * throws its way through dozens of candidates: 5 ms for each `./x.js` that means `x.ts`.
+ * It relies on the names that jiti gives a module's `import` and folder.
+ */
+export function withShortcuts(code: string): string {
+  if (!code.startsWith(STRICT)) return code;
+  return `${STRICT}jitiImport=globalThis[Symbol.for("${SEAM}")](jitiImport,__dirname);${code.slice(STRICT.length)}`;
+}
+
+Object.assign(globalThis, {
+  [Symbol.for(SEAM)]:
+    (load: Import, dir: string): Import =>
+    (id, options) =>
+      load((/^\.\.?\//.test(id) && candidates(resolve(dir, id)).find(isFile)) || id, options),
+});
+
+/** In the order that jiti would try them. */
+function candidates(path: string): string[] {
+  if (extname(path)) return [path, path.replace(/\.([cm]?)js(x?)$/, ".$1ts$2")];
+  return ["", "/index"].flatMap((base) =>
+    [".js", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"].map((end) => path + base + end),
+  );
+}
+
+function isFile(path: string): boolean {
+  try {
+    return statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,58 @@
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { newMachine, ROOT, replyOf, textOf, writeFiles } from "./support/index.ts";
+
+const toolsOffered = (model) => (model.requests.at(-1).tools ?? []).map((one) => one.function.name).sort();
+const systemPrompt = (model) => textOf(model.requests.at(-1).messages[0]);
+
+const checks = {
+  async minimal({ session, model }) {
+    expect(replyOf(await session.ask("hi"))).toBe("echo: hi");
+    expect(toolsOffered(model)).toEqual([]);
+    expect(systemPrompt(model)).toContain("You can only talk.");
+  },
+  async hello({ session, model }) {
+    await session.ask('call greet {"name":"Ada"}');
+    expect(replyOf(await session.ask('call greet {"name":"Lin"}'))).toBe("tool said: Hello, Lin! You are visitor 2.");
+    expect(toolsOffered(model)).toEqual(["greet"]);
+  },
+  async "builtin-tools"({ host, machine, model }) {
+    const session = await host.create({ cwd: writeFiles(join(machine.root, "project"), { "a.txt": "the answer" }) });
+    expect(replyOf(await session.ask('call read {"path":"a.txt"}'))).toContain("the answer");
+    expect(toolsOffered(model)).toEqual(["find", "grep", "ls", "read"]);
+  },
+  async "agent-routes-demo"({ host, session }) {
+    const open = { token: false };
+    expect((await host.get("/agent-routes/ping", open)).text).toBe('{"pong":true}');
+    expect((await session.get("/agent-routes/echo?a=b", open)).text).toBe(
+      '{"method":"GET","query":{"a":"b"},"body":null}',
+    );
+    expect((await session.post("/agent-routes/echo", { n: 1 }, open)).text).toBe(
+      '{"method":"POST","query":{},"body":{"n":1}}',
+    );
+    expect(await session.route("whoami")).toEqual({ sessionId: session.id, pid: (await session.detail()).pid });
+  },
+  async "from-context"({ host, machine }) {
+    const session = await host.create({ cwd: machine.cwd, env: { REPLY_LANGUAGE: "Welsh" } });
+    expect(await session.route("settings")).toEqual({ language: "Welsh", cwd: machine.cwd });
+    expect((await session.get("/logs")).body.entries).toMatchObject([
+      { ns: "agent:from-context", data: { language: "Welsh" } },
+    ]);
+  },
+  async "runtime-factory"({ session, model }) {
+    expect(await session.route("shape")).toEqual({ shape: "runtime factory" });
+    expect(replyOf(await session.ask("hi"))).toBe("echo: hi");
+    expect(systemPrompt(model)).toContain("You never forget");
+    expect((await session.get("/state")).body.state.autoCompactionEnabled).toBe(false);
+  },
+};
+
+const examples = readdirSync(join(ROOT, "examples"), { withFileTypes: true }).filter((entry) => entry.isDirectory());
+
+test.each(examples.map(({ name }) => name))("the %s example works", async (name) => {
+  const machine = await newMachine();
+  const host = await machine.serve(undefined, { source: join(ROOT, "examples", name) });
+  await checks[name]({ machine, host, session: host.session, model: machine.model });
+  expect(host.output).not.toContain("Unknown field");
+});

@@ -1,0 +1,36 @@
+import { afterAll, beforeAll, onTestFinished } from "vitest";
+import { Machine } from "./machine.ts";
+
+export * from "./event-stream.ts";
+export * from "./files.ts";
+export * from "./host.ts";
+export * from "./model-server.ts";
+export * from "./processes.ts";
+export * from "./wait.ts";
+
+/** A machine for the current test alone. */
+export async function newMachine(options) {
+  const machine = await Machine.create(options);
+  onTestFinished(() => machine.close());
+  return machine;
+}
+
+/** Serves an agent for the current test alone. */
+export async function serve(files, options) {
+  const machine = await newMachine(options);
+  const host = await machine.serve(files, options);
+  return { machine, host, session: host.session, model: machine.model };
+}
+
+/** Serves an agent for all tests of a file or group. The fields are there once they run. */
+export function serveForAll(files, options) {
+  const shared = {};
+  beforeAll(async () => {
+    const machine = await Machine.create(options);
+    Object.assign(shared, { machine, model: machine.model });
+    shared.host = await machine.serve(files, options);
+    shared.session = shared.host.session;
+  });
+  afterAll(() => shared.machine.close());
+  return shared;
+}

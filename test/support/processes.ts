@@ -1,0 +1,21 @@
+import { execFileSync } from "node:child_process";
+
+/** Zombies are left out: they hold nothing, and in a container nobody may ever collect them. */
+function processTable() {
+  return execFileSync("ps", ["-A", "-o", "pid=,ppid=,stat=,args="], { encoding: "utf8" })
+    .trim()
+    .split("\n")
+    .map((row) => row.trim().split(/\s+/))
+    .filter(([, , state]) => !state.startsWith("Z"))
+    .map(([pid, parent, , ...args]) => ({ pid: Number(pid), parent: Number(parent), command: args.join(" ") }));
+}
+
+/** Those of `pids` that still run. */
+export function running(pids) {
+  const table = processTable();
+  return pids.filter((pid) => table.some((row) => row.pid === pid));
+}
+
+export function descendants(pid, table = processTable()) {
+  return table.filter((row) => row.parent === pid).flatMap((row) => [row, ...descendants(row.pid, table)]);
+}
