@@ -80,7 +80,8 @@ export async function configure(
 
   return {
     host: {
-      source: { name: source.name, path },
+      source,
+      sourcePath: path,
       sourceTrusted: source.type === "local" || !!flags.trust,
       launchDir,
       cwd,

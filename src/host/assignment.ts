@@ -15,8 +15,9 @@ export function assignmentFor(record: SessionRow, settings: HostSettings, warn: 
   const dir = agentDirOf(existingPath(record.path, "source"));
   const cwd = existingPath(record.cwd, "working folder");
   const entry = findEntry(record);
+  if (!entry && record.has_entry) throw new PiWebError("AGENT_LOAD_FAILED", `The entry file in ${dir} is gone.`);
   const trust = {
-    dir: trustFor(dir, record, settings, settings.sourceTrusted && record.path === settings.source.path),
+    dir: trustFor(dir, record, settings, settings.sourceTrusted && record.path === settings.sourcePath),
     cwd: trustFor(cwd, record, settings, cwd === settings.cwd),
   };
   // Saved once, for the session that asked.

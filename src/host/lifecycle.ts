@@ -15,7 +15,7 @@ const HEALTHY_AFTER_MS = 10_000;
 const RETRY_LOAD_AFTER_MS = 500;
 
 type Settled =
-  | { name: "asleep"; crash?: PiWebError }
+  | { name: "asleep"; crash?: PiWebError; noRoom?: PiWebError }
   | { name: "live"; runner: Runner; since: number }
   | { name: "failed"; error: PiWebError; since: number }
   | { name: "stopped"; reason: PiWebError };
@@ -99,8 +99,8 @@ export class Lifecycle {
     void this.#transition("starting", async (signal) => {
       const delay = BACK_OFF_MS[Math.min(this.#crashes, BACK_OFF_MS.length) - 1];
       if (delay) await sleep(delay, undefined, { signal });
-      await this.residents.admit(this, signal);
-      return this.#start(undefined, signal);
+      const noRoom = await this.residents.admit(this, signal);
+      return noRoom ? { name: "asleep", noRoom } : this.#start(undefined, signal);
     });
   }
 
@@ -171,6 +171,7 @@ export class Lifecycle {
       this.owner.onDemand();
       const settled = await ("done" in this.phase ? this.phase.done : this.#nextChange());
       if (settled?.name === "failed") throw settled.error;
+      if (settled?.name === "asleep" && settled.noRoom) throw settled.noRoom;
     } finally {
       this.waiting--;
     }

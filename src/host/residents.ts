@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { PiWebError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { Lifecycle } from "./lifecycle.ts";
@@ -16,29 +17,18 @@ export class Residents {
 
   constructor(private readonly limits: { maxIdle: number; maxRunners: number }) {}
 
-  get size(): number {
-    return this.#residents.size;
-  }
-
-  async admit(session: Lifecycle, signal: AbortSignal): Promise<void> {
+  /** Waits a while for room, and returns an error if there was none. */
+  async admit(session: Lifecycle, signal: AbortSignal): Promise<PiWebError | undefined> {
     const { maxRunners } = this.limits;
-    if (this.#residents.size < maxRunners) return void this.#residents.add(session);
-    const full = new PiWebError(
-      "AT_CAPACITY",
-      `All ${maxRunners} runners are in use. Try again, or raise --max-runners.`,
-    );
-    if (this.#waiting.size >= LIMITS.waitingSessions) throw full;
-
-    const patience = AbortSignal.any([signal, AbortSignal.timeout(WAIT_FOR_ROOM_MS)]);
-    await new Promise<void>((resolve, reject) => {
-      patience.throwIfAborted();
-      this.#waiting.set(session, resolve);
-      patience.addEventListener(
-        "abort",
-        () => this.#waiting.get(session) === resolve && this.#waiting.delete(session) && reject(full),
-      );
+    if (this.#residents.size < maxRunners) this.#residents.add(session);
+    else if (this.#waiting.size < LIMITS.waitingSessions) {
+      const admitted = new Promise<void>((resolve) => this.#waiting.set(session, resolve));
       this.onIdle();
-    });
+      await Promise.race([admitted, sleep(WAIT_FOR_ROOM_MS, undefined, { signal, ref: false }).catch(() => {})]);
+      this.#waiting.delete(session);
+    }
+    if (this.#residents.has(session)) return undefined;
+    return new PiWebError("AT_CAPACITY", `All ${maxRunners} runners are in use. Try again, or raise --max-runners.`);
   }
 
   release(session: Lifecycle): void {

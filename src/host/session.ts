@@ -13,7 +13,7 @@ import type { HostContext } from "./context.ts";
 import { Lifecycle, type LoadOptions, type Owner, type Phase } from "./lifecycle.ts";
 import { UnreadCallError } from "./process/calls.ts";
 import type { Runner } from "./process/runner.ts";
-import { agentDirOf } from "./source/entry.ts";
+import { agentDirOf, mayHaveEntry } from "./source/entry.ts";
 import { describePhase } from "./status.ts";
 import { SessionStream } from "./stream/session-stream.ts";
 
@@ -119,10 +119,9 @@ export class Session implements Owner {
   async load({ trial, signal, isUrgent }: LoadOptions): Promise<Runner> {
     const { settings, spares, watchers } = this.host;
     const { log, state } = this.bridges;
-    // Before anything is read, so that a fix to a broken package.json is seen too.
-    await watchers.watch(this.#dir, false, this.lifecycle);
+    await watchers.watch(this.#dir, mayHaveEntry(this.record), this.lifecycle);
     const assignment = assignmentFor(this.record, settings, (message) => log.host("warn", message));
-    await watchers.watch(this.#dir, assignment.entry !== undefined, this.lifecycle);
+    if (assignment.entry && !this.record.has_entry) await this.update({ has_entry: 1 });
 
     const runner = await spares.take({ env: assignment.env, signal, isUrgent });
     const cancel = () => runner.kill(signal.reason);

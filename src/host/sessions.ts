@@ -133,12 +133,9 @@ export class Sessions implements AsyncDisposable {
     const cwd = wantedCwd === undefined ? settings.cwd : existingPath(resolve(baseDir, wantedCwd), "working folder");
     if (cwd && !statSync(cwd).isDirectory()) throw new PiWebError("SOURCE_NOT_FOUND", `${cwd} is not a folder.`);
     const source = text === undefined ? settings.source : parseSource(text, cwd ?? baseDir);
-    const path = "url" in source ? await this.clones.update(source) : source.path;
+    const path = source.type === "git" ? await this.clones.update(source) : source.path;
     return {
-      id: randomUUID(),
-      source: source.name,
-      path,
-      cwd: cwd ?? agentDirOf(path),
+      ...newSession(source.name, path, cwd),
       env: JSON.stringify(env),
       trust: trust === undefined ? null : trust ? 1 : 0,
       model: model ?? null,
@@ -147,12 +144,12 @@ export class Sessions implements AsyncDisposable {
 
   async #findDefault(): Promise<Session> {
     const { store, settings } = this.host;
-    const wanted = await this.#describe({});
+    const wanted = newSession(settings.source.name, settings.sourcePath, settings.cwd);
     const id = await store.sessions.defaultId(settings.source.name);
     const session = id && (await store.sessions.get(id)) ? await this.get(id) : await this.#add(wanted);
     await store.sessions.setDefaultId(settings.source.name, session.id);
-    // It follows the command, which may have been given another --cwd this time.
-    await session.update({ path: wanted.path, cwd: wanted.cwd });
+    // It follows the command, which may have been given another --cwd or a changed folder this time.
+    await session.update({ path: wanted.path, cwd: wanted.cwd, has_entry: 0 });
     this.#default = session;
     return session;
   }
@@ -167,6 +164,10 @@ export class Sessions implements AsyncDisposable {
       void session.end(shuttingDown(), "shutdown");
     }
   }
+}
+
+function newSession(source: string, path: string, cwd: string | undefined): NewSession {
+  return { id: randomUUID(), source, path, cwd: cwd ?? agentDirOf(path), env: "{}", trust: null, model: null };
 }
 
 function notFound(id: string): PiWebError {

@@ -1,9 +1,12 @@
 import type { LogLevel } from "../protocol/agent.ts";
 import type { Params } from "../protocol/frames.ts";
+import type { Source } from "./source/source.ts";
 
 export interface HostSettings {
   /** The command's own source, which is every session's unless it names another. */
-  source: { name: string; path: string };
+  source: Source;
+  /** Where it lies on disk. */
+  sourcePath: string;
   /** Whether the user vouched for that source, by naming a local folder or with `--trust`. */
   sourceTrusted: boolean;
   /** Where the command was run. */

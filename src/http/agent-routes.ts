@@ -49,7 +49,8 @@ async function callRoute(c: Context, services: Services): Promise<Response> {
   );
 }
 
-function servingSession(c: Context, services: Services): Session | Promise<Session> {
-  if (!services.settings.agentRoutes.disabled) return sessionOf(c, services);
+async function servingSession(c: Context, services: Services): Promise<Session> {
+  const session = await sessionOf(c, services);
+  if (!services.settings.agentRoutes.disabled) return session;
   throw new PiWebError("NOT_FOUND", "Agent routes are turned off by PI_WEB_AGENT_ROUTES_DISABLED.");
 }

@@ -12,14 +12,19 @@ export function readFrames(
   input: Readable,
   handlers: { onFrame(frame: Frame): void; onStray(text: string): void; onOverflow(error: Error): void },
 ): Readable {
+  // By itself ndjson drops a bad line in silence or breaks the pipe over it, and takes `null` for the end.
+  const parser = ndjson.parse({ strict: false }) as unknown as Transform & { mapper(line: string): unknown };
+  const parseLine = parser.mapper.bind(parser);
+  parser.mapper = (line) => {
+    const value = parseLine(line) as Partial<Frame> | null | undefined;
+    if (typeof value?.type === "string") return value;
+    if (line.trim()) handlers.onStray(line);
+    return undefined;
+  };
   return input
     .pipe(wholeLines(LIMITS.frameBytes).on("error", handlers.onOverflow))
-    .pipe(ndjson.parse())
-    .on("error", (error) => handlers.onStray(error.message))
-    .on("data", (value: Partial<Frame>) => {
-      if (typeof value.type === "string") handlers.onFrame(value as Frame);
-      else handlers.onStray(JSON.stringify(value));
-    });
+    .pipe(parser)
+    .on("data", handlers.onFrame);
 }
 
 /**

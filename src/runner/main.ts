@@ -77,7 +77,8 @@ export async function main({ cacheDir }: { cacheDir: string }): Promise<void> {
   } else {
     channel.notify("spare", {});
   }
-  const onStray = (text: string) => respond({ type: "parse" }, { success: false, error: text });
+  const onStray = (text: string) =>
+    respond({ type: "parse" }, { success: false, error: `Not a frame: ${text.slice(0, 100)}` });
   readFrames(channel.input.on("error", shutDown), { onFrame, onStray, onOverflow: shutDown }).on("end", () =>
     setImmediate(shutDown),
   );

@@ -1,4 +1,4 @@
-import { statSync } from "node:fs";
+import { realpathSync, statSync } from "node:fs";
 import { extname, resolve } from "node:path";
 
 const SEAM = "pi-web.shortcut";
@@ -19,8 +19,10 @@ export function withShortcuts(code: string): string {
 Object.assign(globalThis, {
   [Symbol.for(SEAM)]:
     (load: Import, dir: string): Import =>
-    (id, options) =>
-      load((/^\.\.?\//.test(id) && candidates(resolve(dir, id)).find(isFile)) || id, options),
+    (id, options) => {
+      const file = /^\.\.?\//.test(id) && candidates(resolve(dir, id)).find(isFile);
+      return load(file ? realpathSync.native(file) : id, options);
+    },
 });
 
 /** In the order that jiti would try them. */

@@ -49,7 +49,7 @@ export class Transpiler {
     this.#compile ??= this.#loadCompiler();
     // Babel takes over the formatting of stack traces, which would also keep all of it in memory.
     const { prepareStackTrace, stackTraceLimit } = Error;
-    const result = this.#compile(options);
+    const result = this.#compile({ ...options, source: options.source.replace(/^\uFEFF/, "") });
     Object.assign(Error, { prepareStackTrace, stackTraceLimit });
     return result;
   }

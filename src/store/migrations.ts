@@ -18,6 +18,7 @@ const MIGRATIONS: Record<string, Migration> = {
         .addColumn("id", "text", key)
         .addColumn("source", "text", required)
         .addColumn("path", "text", required)
+        .addColumn("has_entry", "integer", required)
         .addColumn("cwd", "text", required)
         .addColumn("env", "text", required)
         .addColumn("trust", "integer")

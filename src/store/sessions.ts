@@ -18,7 +18,15 @@ export class SessionStore {
     const now = Date.now();
     return this.db
       .insertInto("sessions")
-      .values({ ...session, search: session.id, stopped: 0, turn: "none", created_at: now, updated_at: now })
+      .values({
+        ...session,
+        search: session.id,
+        has_entry: 0,
+        stopped: 0,
+        turn: "none",
+        created_at: now,
+        updated_at: now,
+      })
       .returningAll()
       .executeTakeFirstOrThrow();
   }

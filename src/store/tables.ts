@@ -9,6 +9,8 @@ export interface SessionRow {
   source: string;
   /** Where the source lies on disk. */
   path: string;
+  /** Once set, a missing entry is an error: the agent must not turn into pi's coding agent, shell and all. */
+  has_entry: Flag;
   cwd: string;
   /** JSON object. */
   env: string;

@@ -1,5 +1,5 @@
 import { appendFileSync, readFileSync, rmSync, truncateSync } from "node:fs";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { agentWith, descendants, refusal, running, serve, until } from "../support/index.ts";
 
@@ -133,7 +133,7 @@ test("every acknowledged message is in the transcript once, in order, whenever r
     { arbitrary: fc.constant("runner"), weight: 2 },
     fc.constant("host"),
   );
-  const faults = fc.sample(fault, { seed: 7, numRuns: 60 });
+  const faults = [...fc.sample(fault, { seed: 7, numRuns: 60 })];
   const acknowledged = [];
   for (const [at, fault] of faults.entries()) {
     const { pid } = await host.session.detail();

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { Readable } from "node:stream";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { readFrames, wholeLines } from "../../src/protocol/jsonl.ts";
 
@@ -41,7 +41,7 @@ test("lines that are not frames are reported, and an unfinished last one is drop
     Buffer.from('text\n\n7\n{"type":"a"}\r\n{"b":1}\nnull\n{"type":"b"}\n{"type":"c"'),
   ]);
   expect(frames).toEqual([{ type: "a" }, { type: "b" }]);
-  expect(strays).toHaveLength(4);
+  expect(strays).toEqual(["text", "7", '{"b":1}', "null"]);
 });
 
 test("the parser is handed a long line once, so its cost is linear", async () => {

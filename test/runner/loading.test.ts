@@ -10,7 +10,7 @@ const folder = (files) =>
     join(shared.machine.root, `agent ${++count} é`),
     typeof files === "string" ? { "index.ts": files } : files,
   );
-const valueOf = async (files) => (await shared.host.create({ source: folder(files) })).route("value");
+const loadedValue = async (files) => (await shared.host.create({ source: folder(files) })).route("value");
 const route = (value) => `routes: [{ name: "value", handler: () => ${value} }]`;
 
 describe("an agent loads", () => {
@@ -60,7 +60,7 @@ describe("an agent loads", () => {
       },
     ],
   ])("%s", async (_name, files) => {
-    expect(await valueOf(files)).toBe(1);
+    expect(await loadedValue(files)).toBe(1);
   });
 
   test("a module that is reached by two paths once", async () => {
@@ -159,7 +159,7 @@ describe("a broken agent is refused with file, line and cause", () => {
       'Unknown model "scripted/onne". Did you mean "scripted/one"?',
     ],
     ["an array", "\nexport default [];", "index.ts", 2, "not an array"],
-    ["null", "export default null;", "index.ts", 1, "not null"],
+    ["a string", 'export default "agent";', "index.ts", 1, "not string"],
     ["a factory that returns nothing", "export default () => {};", "index.ts", 1, "must return an agent definition"],
     ["no default export", "export const agent = {};", "index.ts", undefined, "no default export"],
     ["an empty file", "", "index.ts", undefined, "no default export"],

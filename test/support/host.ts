@@ -57,7 +57,7 @@ export class Host extends Command {
   session = new SessionClient(this, "default");
 
   async listening(timeoutMs) {
-    [this.url] = await this.printed(/http:\/\/[^/"\s]+(?=[/"])/, timeoutMs);
+    [, this.url] = await this.printed(/(?:Link +|"url":")(http:\/\/[^/"]+)[/"]/, timeoutMs);
     return this;
   }
 

@@ -10,6 +10,7 @@ import type { Bridge, FrameHandlers } from "./bridge.ts";
 
 /** How long a sender waits to hear what pi did with a message. It is safe in the store either way. */
 const ANSWER_WITHIN_MS = 1500;
+const RETRY_AFTER_MS = 1000;
 /** A message that was being delivered at this many crashes is probably their cause. */
 const CRASH_LIMIT = 3;
 
@@ -129,7 +130,10 @@ export class InboxBridge implements Bridge {
       while (this.#inStage("waiting").length > 0)
         await this.session.lifecycle.use((runner) => this.#deliverNext(runner));
     };
-    this.#deliveries.add(deliverAll).catch(() => {});
+    this.#deliveries.add(deliverAll).catch((error) => {
+      const isPassing = ["AT_CAPACITY", "TOO_MANY_REQUESTS"].includes(toPiWebError(error).code);
+      if (isPassing) setTimeout(() => this.deliver(), RETRY_AFTER_MS).unref();
+    });
   }
 
   async #deliverNext(runner: Runner): Promise<void> {

@@ -1,12 +1,13 @@
 import { availableParallelism } from "node:os";
 import PQueue from "p-queue";
-import { PiWebError, toPiWebError } from "../../protocol/errors.ts";
+import { PiWebError } from "../../protocol/errors.ts";
 import { Reaper } from "./reaper.ts";
 import { Runner } from "./runner.ts";
 import { spawnRunner } from "./spawn.ts";
 
 /** A new spare waits this long, to leave the processor to the session that took the last one. */
 const REFILL_AFTER_MS = 120;
+const BOOT_ATTEMPTS = 3;
 const BOOT_TIMEOUT_MS = 60_000;
 
 /** Node reads these when it starts, so a process that is already running cannot take them on. */
@@ -27,6 +28,7 @@ export interface SpareRequest {
 }
 
 interface Waiter extends SpareRequest {
+  failures: number;
   resolve(runner: Runner): void;
   reject(error: unknown): void;
 }
@@ -57,7 +59,7 @@ export class Spares implements AsyncDisposable {
       return this.#spawns.add(() => this.#boot(env), { priority: 1 });
     }
     const { promise, resolve, reject } = Promise.withResolvers<Runner>();
-    const waiter = { ...request, resolve, reject };
+    const waiter = { ...request, resolve, reject, failures: 0 };
     const giveUp = () => this.#waiters.delete(waiter) && reject(signal.reason);
     signal.addEventListener("abort", giveUp);
     this.#waiters.add(waiter);
@@ -103,11 +105,11 @@ export class Spares implements AsyncDisposable {
             this.handOut();
             if (this.#ready.has(runner)) runner.call("warm_up", { compiler: this.expectsNewCode }).catch(() => {});
           },
-          // One waiter gets the error. Trying again for it could go on for ever.
           (error) => {
             this.#booting--;
             const [waiter] = this.#waiters;
-            if (waiter && this.#waiters.delete(waiter)) waiter.reject(toPiWebError(error));
+            if (waiter && ++waiter.failures >= BOOT_ATTEMPTS && this.#waiters.delete(waiter)) waiter.reject(error);
+            this.handOut();
           },
         );
     }

@@ -16,7 +16,7 @@ export function spawnRunner(bootstrap: string, env: Record<string, string>): Chi
   const isPosix = process.platform !== "win32";
   const [file = "", ...args] = isPosix ? ["/bin/sh", "-c", MOVE_PIPES, "pi-web-runner", ...node] : node;
   const options = {
-    env: { ...ALLOCATOR, ...env },
+    env: { ...ALLOCATOR, ...env, PI_WEB_NODE: process.execPath },
     extendEnv: false,
     detached: isPosix,
     cleanup: false,

@@ -26,6 +26,15 @@ export function findEntry({ source, path }: { source: string; path: string }): s
   throw manifestError(path, `"pi-web".entry names ${named}, which does not exist`);
 }
 
+/** A folder whose `package.json` is broken may turn out to have one. */
+export function mayHaveEntry(source: { source: string; path: string }): boolean {
+  try {
+    return findEntry(source) !== undefined;
+  } catch {
+    return true;
+  }
+}
+
 export function readManifest(dir: string): z.infer<typeof Manifest> {
   const text = readTextFile(join(dir, "package.json")) ?? "{}";
   try {
