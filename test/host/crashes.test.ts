@@ -133,7 +133,7 @@ test("every acknowledged message is in the transcript once, in order, whenever r
     { arbitrary: fc.constant("runner"), weight: 2 },
     fc.constant("host"),
   );
-  const faults = [...fc.sample(fault, { seed: 7, numRuns: 60 })];
+  const faults = await fc.sample(fault, { seed: 7, numRuns: 60 });
   const acknowledged = [];
   for (const [at, fault] of faults.entries()) {
     const { pid } = await host.session.detail();

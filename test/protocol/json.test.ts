@@ -4,16 +4,16 @@ import { isTooDeep, toExactJson } from "../../src/protocol/json.ts";
 
 const nested = (depth, inner) => `${"[".repeat(depth)}${inner}${"]".repeat(depth)}`;
 
-test("depth counts brackets, but not those in strings", () => {
+test("depth counts brackets, but not those in strings", async () => {
   const property = fc.property(fc.string({ unit: fc.constantFrom("[", "{", "]", '"', "\\", "a") }), (text) => {
     expect(isTooDeep(nested(200, JSON.stringify(text)))).toBe(false);
     expect(isTooDeep(nested(199, `${JSON.stringify(text)},[[]]`))).toBe(true);
   });
-  fc.assert(property, { seed: 1 });
+  await fc.assert(property, { seed: 1 });
 });
 
-test("any JSON value is written as it is", () => {
-  fc.assert(
+test("any JSON value is written as it is", async () => {
+  await fc.assert(
     fc.property(fc.jsonValue(), (value) => toExactJson(value) === JSON.stringify(value)),
     { seed: 1 },
   );
