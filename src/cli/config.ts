@@ -5,7 +5,7 @@ import { basename, delimiter, join, resolve } from "node:path";
 import type { HostSettings } from "../host/settings.ts";
 import { Clones } from "../host/source/clones.ts";
 import { agentDirOf } from "../host/source/entry.ts";
-import { readEnvFiles, withoutToken } from "../host/source/env-files.ts";
+import { readEnvFiles, withoutSecrets } from "../host/source/env-files.ts";
 import { BUILTIN_SOURCE, existingPath, parseSource, type Source } from "../host/source/source.ts";
 import type { HttpSettings } from "../http/endpoint.ts";
 import { LogLevel } from "../protocol/agent.ts";
@@ -51,7 +51,7 @@ export async function configure(
   const cwd = wantedCwd ? existingPath(resolve(wantedCwd), "working folder") : undefined;
   const source = commandSource(argument, cwd);
   const env = commandEnv(source);
-  const runnerEnv = withoutToken(process.env as Record<string, string>);
+  const runnerEnv = withoutSecrets(process.env as Record<string, string>);
   const token = loadToken(env);
 
   mkdirSync(homeDir(), { recursive: true, mode: 0o700 });
@@ -70,11 +70,11 @@ export async function configure(
   const model = env.PI_WEB_DEFAULT_MODEL;
   const roots = list(env.PI_WEB_TRUSTED_ROOTS, delimiter).filter((root) => existsSync(root));
   const memory = Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
-  const count = (name: string, otherwise: number) => {
+  const count = (name: string, otherwise: number, max = 2 ** 31 - 1) => {
     const text = env[name]?.trim();
     if (!text) return otherwise;
-    if (/^\d+$/.test(text) && Number(text) > 0 && Number(text) < 2 ** 31) return Number(text);
-    warn(`${name}=${text} is not a positive whole number, so the default of ${otherwise} applies.`);
+    if (/^\d+$/.test(text) && Number(text) > 0 && Number(text) <= max) return Number(text);
+    warn(`${name}=${text} is not a whole number from 1 to ${max}, so the default of ${otherwise} applies.`);
     return otherwise;
   };
 
@@ -95,6 +95,12 @@ export async function configure(
       env: runnerEnv,
       defaultModel: model && env.PI_WEB_DEFAULT_PROVIDER ? `${env.PI_WEB_DEFAULT_PROVIDER}/${model}` : model,
       stub: flags.stub || isOn(env.PI_WEB_STUB_AGENT) ? "always" : flags.stubIfNoModel ? "if-no-model" : "never",
+      flags: flags.flag ?? {},
+      attachments: {
+        secret: env.PI_WEB_ATTACHMENT_SECRET || undefined,
+        linkLifetimeMs: count("PI_WEB_ATTACHMENT_URL_TTL_MS", 7 * 86_400_000, 1e13),
+        catalogTimeoutMs: count("PI_WEB_ATTACHMENT_CATALOG_TIMEOUT_MS", 20_000),
+      },
       watch,
       watchDirs: watch
         ? list(env.PI_RUNNER_HOT_RELOAD_PATHS).map((dir) => existingPath(resolve(dir), "watched path"))
@@ -114,6 +120,7 @@ export async function configure(
         disabled: isOn(env.PI_WEB_AGENT_ROUTES_DISABLED),
         bodyLimit: count("PI_WEB_AGENT_ROUTE_BODY_LIMIT", 1024 * 1024),
       },
+      uploadLimit: count("PI_WEB_ATTACHMENT_MAX_BYTES", 25 * 1024 * 1024, 1e13),
       hiddenProviders: list(env.PI_WEB_HIDE_PROVIDERS),
     },
     listen: { address: flags.host || env.HOST || "127.0.0.1", port: flags.port ?? variable(env, "PORT", parsePort) },

@@ -11,6 +11,7 @@ export interface ServeFlags {
   stub?: boolean;
   stubIfNoModel?: boolean;
   trust?: boolean;
+  flag?: Record<string, string>;
   json?: boolean;
   maxIdle: number;
   maxRunners?: number;
@@ -30,6 +31,7 @@ export function withServeFlags(command: Command): Command {
     .option("--stub", "use the offline model, which echoes and obeys `call TOOL {json}`")
     .option("--stub-if-no-model", "use the offline model only if pi has no other")
     .option("--trust", "load the .pi resources of a git source")
+    .option("--flag <name=value>", "set a flag that an extension registers (repeatable)", addFlag)
     .option("--open", "open the link in a browser")
     .option("--json", "print JSON lines instead of text")
     .option("--max-idle <n>", "idle runners to keep before some sleep", wholeNumber(0), 16)
@@ -46,6 +48,11 @@ function wholeNumber(min: number, max = 1_000_000) {
     if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
     throw new InvalidArgumentError(`Expected a whole number from ${min} to ${max}.`);
   };
+}
+
+function addFlag(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const [, name = "", value = "true"] = /^([^=]*)(?:=([\s\S]*))?$/.exec(text) ?? [];
+  return { ...earlier, [name]: value };
 }
 
 function addHostName(text: string, earlier: string[] = []): string[] {

@@ -1,7 +1,7 @@
 import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { Spares } from "../host/process/spares.ts";
-import { withoutToken } from "../host/source/env-files.ts";
+import { withoutSecrets } from "../host/source/env-files.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { keepNextTickFast } from "../protocol/next-tick.ts";
 import { type ServeFlags, withServeFlags } from "./flags.ts";
@@ -26,7 +26,7 @@ export async function main({ bootstrap }: { bootstrap: string }): Promise<void> 
     .version(manifest.version, "-v, --version")
     .addHelpText("after", EXAMPLES)
     .action(async (source: string | undefined, flags: ServeFlags) => {
-      const env = withoutToken(process.env as Record<string, string>);
+      const env = withoutSecrets(process.env as Record<string, string>);
       const spares = new Spares({ bootstrap, env, count: flags.spares });
       const { serve } = await import("./serve.ts");
       process.exit(await serve(source, flags, spares));

@@ -1,5 +1,6 @@
 import { createServer } from "node:http";
 import { getRequestListener } from "@hono/node-server";
+import { Links } from "../host/attachments/links.ts";
 import type { HostContext, HostEvent } from "../host/context.ts";
 import type { Spares } from "../host/process/spares.ts";
 import { Residents } from "../host/residents.ts";
@@ -43,7 +44,9 @@ export async function serve(argument: string | undefined, flags: ServeFlags, spa
     let onStarted = (_sessionId: string) => {};
     const report = (event: HostEvent) => (event.type === "started" ? onStarted(event.sessionId) : print(event));
     const watchers = new Watchers(settings, report);
+    const links = await Links.open(store.meta, settings.attachments);
     const host: HostContext = {
+      links,
       settings,
       store,
       dataDir,

@@ -4,11 +4,11 @@ import type { Params, Trust } from "../protocol/frames.ts";
 import type { SessionRow } from "../store/tables.ts";
 import type { HostSettings } from "./settings.ts";
 import { agentDirOf, findEntry } from "./source/entry.ts";
-import { readEnvFiles, withoutToken } from "./source/env-files.ts";
+import { readEnvFiles, withoutSecrets } from "./source/env-files.ts";
 import { isInside } from "./source/paths.ts";
 import { existingPath } from "./source/source.ts";
 
-export type Assignment = Omit<Params<"load">, "state" | "trial">;
+export type Assignment = Omit<Params<"load">, "state" | "trial" | "hosted">;
 
 /** What a runner needs in order to load a session's agent, read from the files as they are now. */
 export function assignmentFor(record: SessionRow, settings: HostSettings, warn: (message: string) => void): Assignment {
@@ -28,14 +28,14 @@ export function assignmentFor(record: SessionRow, settings: HostSettings, warn: 
   if (!mayRunCode && dir !== settings.launchDir && Object.keys(readEnvFiles([dir])).length > 0) {
     warn(`${basename(dir)} is not trusted, so its .env is skipped. To load it, create the session with "trust": true.`);
   }
-  const env = withoutToken({
+  const env = withoutSecrets({
     ...readEnvFiles(mayRunCode ? [settings.launchDir, dir] : [settings.launchDir]),
     ...settings.env,
     ...JSON.parse(record.env),
     PI_WEB_SESSION_ID: record.id,
   });
-  const { agentDir, defaultModel, stub } = settings;
-  return { entry, dir, cwd, env, trust, agentDir, defaultModel, stub };
+  const { agentDir, defaultModel, stub, flags } = settings;
+  return { entry, dir, cwd, env, trust, agentDir, defaultModel, stub, flags };
 }
 
 function trustFor(dir: string, record: SessionRow, settings: HostSettings, isVouchedFor: boolean): Trust {

@@ -2,6 +2,7 @@ import type { ErrorBody, LogEntry } from "../protocol/agent.ts";
 import type { ReloadStatus } from "../protocol/stream.ts";
 import type { DataDir } from "../store/data-dir.ts";
 import type { Store } from "../store/store.ts";
+import type { Links } from "./attachments/links.ts";
 import type { Spares } from "./process/spares.ts";
 import type { Residents } from "./residents.ts";
 import type { HostSettings } from "./settings.ts";
@@ -20,6 +21,7 @@ export interface HostContext {
   settings: HostSettings;
   store: Store;
   dataDir: DataDir;
+  links: Links;
   spares: Spares;
   residents: Residents;
   watchers: Watchers;

@@ -1,7 +1,8 @@
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import { parseUiSpec } from "../protocol/ui-spec.ts";
 
 /** A line of pi's transcript. The first is a header, which has an id too. */
-export type Entry = SessionEntry & { inboxId?: string };
+export type Entry = SessionEntry & { inboxId?: string; ui?: unknown[] };
 
 export function parseEntry(json: string): Entry | undefined {
   try {
@@ -17,7 +18,9 @@ export function toMessage(entry: Entry): Record<string, unknown> | undefined {
   const at = { timestamp: Date.parse(entry.timestamp), entryId: entry.id };
   switch (entry.type) {
     case "message":
-      return entry.message?.role === "system" ? undefined : { ...at, ...entry.message, messageId: entry.inboxId };
+      return entry.message?.role === "system"
+        ? undefined
+        : { ...at, ...entry.message, messageId: entry.inboxId, ui: validSpecs(entry.ui) };
     case "custom_message": {
       const { customType, content, display, details } = entry;
       return { role: "custom", customType, content, display, details, ...at };
@@ -29,4 +32,8 @@ export function toMessage(entry: Entry): Record<string, unknown> | undefined {
     default:
       return undefined;
   }
+}
+
+function validSpecs(emitted: unknown[] | undefined) {
+  return Array.isArray(emitted) ? emitted.flatMap((value) => parseUiSpec(value).spec ?? []) : undefined;
 }

@@ -2,17 +2,17 @@ import type { Writable } from "node:stream";
 import type { AgentInfo } from "../protocol/agent.ts";
 import { PiWebError, toPiWebError } from "../protocol/errors.ts";
 import type { CommandType, Params, Result } from "../protocol/frames.ts";
-import type { Frame } from "../protocol/jsonl.ts";
 import type { Control, ReloadStatus, SessionSnapshot } from "../protocol/stream.ts";
 import type { SessionChanges } from "../store/sessions.ts";
 import type { SessionRow } from "../store/tables.ts";
 import { assignmentFor, loadTimeout } from "./assignment.ts";
-import type { Bridge, FrameHandlers } from "./bridges/bridge.ts";
+import type { Bridge } from "./bridges/bridge.ts";
+import { listenerFor } from "./bridges/dispatch.ts";
 import { type Bridges, createBridges } from "./bridges/index.ts";
 import type { HostContext } from "./context.ts";
 import { Lifecycle, type LoadOptions, type Owner, type Phase } from "./lifecycle.ts";
 import { UnreadCallError } from "./process/calls.ts";
-import type { Runner } from "./process/runner.ts";
+import type { Runner, RunnerListener } from "./process/runner.ts";
 import { agentDirOf, mayHaveEntry } from "./source/entry.ts";
 import { describePhase } from "./status.ts";
 import { SessionStream } from "./stream/session-stream.ts";
@@ -25,23 +25,24 @@ export class Session implements Owner {
   readonly lifecycle: Lifecycle;
   readonly bridges: Bridges;
   /** As the current or last runner declared it. */
-  agent: AgentInfo = { routes: [], slashCompletions: [] };
+  agent: AgentInfo;
   touchedAt = performance.now();
 
   readonly #dir: string;
   readonly #bridgeList: Bridge[];
-  readonly #handlers: FrameHandlers;
+  readonly #listenTo: (runner: Runner) => RunnerListener;
 
   private constructor(
     readonly record: SessionRow,
     readonly host: HostContext,
   ) {
     this.#dir = agentDirOf(record.path);
+    this.agent = { cwd: record.cwd, routes: [], slashCompletions: [], hasCatalog: false };
     this.lifecycle = new Lifecycle(this, host.residents, record.stopped ? stoppedError() : undefined);
     this.bridges = createBridges(this);
     this.#bridgeList = Object.values(this.bridges);
-    this.#handlers = Object.assign(Object.create(null), ...this.#bridgeList.map((bridge) => bridge.frames));
-    this.#handlers.imports = ({ files }) => host.watchers.addImports(this.#dir, files);
+    const watch: Bridge = { frames: { imports: ({ files }) => host.watchers.addImports(this.#dir, files) } };
+    this.#listenTo = listenerFor([...this.#bridgeList, watch], (text) => this.bridges.log.output(text));
   }
 
   /** Takes up a stored session, catching up with whatever its last runner wrote after its last host had gone. */
@@ -56,7 +57,7 @@ export class Session implements Owner {
   }
 
   get isEngaged(): boolean {
-    return this.bridges.turn.isBusy || this.bridges.ui.hasDialog;
+    return this.bridges.turn.isBusy || this.bridges.dialogs.hasDialog;
   }
 
   get snapshot(): SessionSnapshot {
@@ -117,19 +118,20 @@ export class Session implements Owner {
   }
 
   async load({ trial, signal, isUrgent }: LoadOptions): Promise<Runner> {
-    const { settings, spares, watchers } = this.host;
-    const { log, state } = this.bridges;
+    const { settings, spares, watchers, dataDir } = this.host;
+    const { log, state, attachments } = this.bridges;
+    const hosted = { incomingDir: attachments.incomingDir, workDir: dataDir.workDir(this.id) };
     await watchers.watch(this.#dir, mayHaveEntry(this.record), this.lifecycle);
     const assignment = assignmentFor(this.record, settings, (message) => log.host("warn", message));
     if (assignment.entry && !this.record.has_entry) await this.update({ has_entry: 1 });
 
     const runner = await spares.take({ env: assignment.env, signal, isUrgent });
     const cancel = () => runner.kill(signal.reason);
-    runner.listener = { onFrame: (frame) => this.#onFrame(frame), onOutput: (text) => log.output(text) };
+    runner.listener = this.#listenTo(runner);
     signal.addEventListener("abort", cancel);
     try {
       signal.throwIfAborted();
-      await this.#starting(runner, "load", { ...assignment, trial, state: await state.handTo(runner) });
+      await this.#starting(runner, "load", { ...assignment, hosted, trial, state: await state.handTo(runner) });
       return runner;
     } catch (error) {
       runner.kill(toPiWebError(error));
@@ -152,6 +154,8 @@ export class Session implements Owner {
       modelRequired: record.transcript_id === null,
       thinkingLevel: record.thinking_level ?? undefined,
     });
+    const has_work_dir = this.agent.cwd === this.host.dataDir.workDir(this.id) ? 1 : 0;
+    if (has_work_dir !== record.has_work_dir) await this.update({ has_work_dir });
     runner.killIfBlocked(this.host.settings.routeTimeoutMs);
   }
 
@@ -191,13 +195,6 @@ export class Session implements Owner {
         `The agent ended its own process while starting. ${runner.lastOutput}`.trim(),
       );
     }
-  }
-
-  #onFrame(frame: Frame): Promise<unknown> | undefined {
-    const handler = this.#handlers[frame.type as "log"] as
-      | ((frame: unknown) => Promise<unknown> | undefined)
-      | undefined;
-    return handler?.(frame);
   }
 }
 

@@ -145,9 +145,10 @@ export class Sessions implements AsyncDisposable {
   async #findDefault(): Promise<Session> {
     const { store, settings } = this.host;
     const wanted = newSession(settings.source.name, settings.sourcePath, settings.cwd);
-    const id = await store.sessions.defaultId(settings.source.name);
+    const key = `default-session:${settings.source.name}`;
+    const id = await store.meta.get(key);
     const session = id && (await store.sessions.get(id)) ? await this.get(id) : await this.#add(wanted);
-    await store.sessions.setDefaultId(settings.source.name, session.id);
+    await store.meta.set(key, session.id);
     // It follows the command, which may have been given another --cwd or a changed folder this time.
     await session.update({ path: wanted.path, cwd: wanted.cwd, has_entry: 0 });
     this.#default = session;

@@ -17,10 +17,13 @@ export interface HostSettings {
   dataDir: string;
   clonesDir: string;
   trustedRoots: string[];
-  /** The host's real environment, without the token. */
+  /** The host's real environment, without its secrets. */
   env: Record<string, string>;
   defaultModel?: string;
   stub: Params<"load">["stub"];
+  /** Values for the flags that extensions register. */
+  flags: Record<string, string>;
+  attachments: { secret?: string; linkLifetimeMs: number; catalogTimeoutMs: number };
   watch: boolean;
   watchDirs: string[];
   maxIdle: number;

@@ -4,21 +4,29 @@ import { PROTOCOL_VERSION } from "../protocol/constants.ts";
 import { PiWebError, toPiWebError } from "../protocol/errors.ts";
 import type { Access } from "./access.ts";
 import { agentRouteEndpoints } from "./agent-routes.ts";
+import { attachmentEndpoints } from "./attachments.ts";
 import { completionEndpoints } from "./completion.ts";
 import type { Context, Endpoint, Services } from "./endpoint.ts";
+import { extensionEndpoints } from "./extensions.ts";
 import { homePage } from "./home.ts";
 import { messageEndpoints } from "./messages.ts";
 import { metaEndpoints } from "./meta.ts";
 import { modelEndpoints } from "./models.ts";
 import { errorResponse } from "./response.ts";
 import { sessionEndpoints } from "./sessions.ts";
+import { stateEndpoints } from "./state.ts";
 import { streamEndpoints } from "./stream.ts";
+import { surfaceEndpoints } from "./surfaces.ts";
 
 const ENDPOINTS: Endpoint[] = [
   ...sessionEndpoints,
   ...messageEndpoints,
   ...modelEndpoints,
   ...completionEndpoints,
+  ...extensionEndpoints,
+  ...stateEndpoints,
+  ...surfaceEndpoints,
+  ...attachmentEndpoints,
   ...streamEndpoints,
   ...agentRouteEndpoints,
 ];

@@ -1,23 +1,14 @@
 import * as z from "zod";
-import type { Session } from "../host/session.ts";
-import { commands } from "../protocol/frames.ts";
-import { type CompletionItem, CompletionQuery, Completions } from "../protocol/http.ts";
+import { completeMention, completeSlash } from "../host/completions.ts";
+import { CompletionQuery, Completions } from "../protocol/http.ts";
 import { sessionEndpoint } from "./endpoint.ts";
 
-const MAX_ITEMS = 30;
-
-const TRIGGERS = [{ trigger: "/", extract: "lineStart", complete: completeSlash }];
+const TRIGGERS = [
+  { trigger: "@", extract: "wordTail", complete: completeMention },
+  { trigger: "/", extract: "lineStart", complete: completeSlash },
+];
 
 export const completionEndpoints = [
-  sessionEndpoint(
-    "GET /commands",
-    {
-      summary: "The commands, prompt templates and skills that a message can run",
-      response: commands.get_commands.result,
-    },
-    ({ session }) => session.call("get_commands", {}),
-  ),
-
   sessionEndpoint(
     "GET /completion/triggers",
     {
@@ -31,25 +22,9 @@ export const completionEndpoints = [
     "GET /completion",
     { summary: "Suggestions for what follows a trigger", query: CompletionQuery, response: Completions },
     async ({ session, query }) => {
-      const found = await TRIGGERS.find(({ trigger }) => trigger === query.trigger)?.complete(session, query.q);
-      const items = found?.slice(0, MAX_ITEMS) ?? [];
+      const items = (await TRIGGERS.find(({ trigger }) => trigger === query.trigger)?.complete(session, query.q)) ?? [];
       const groups = [...Map.groupBy(items, ({ kind }) => kind)].map(([kind, { length }]) => ({ kind, count: length }));
       return { items, groups };
     },
   ),
 ];
-
-async function completeSlash(session: Session, typed: string): Promise<CompletionItem[]> {
-  const declared = await session.lifecycle.use(() => session.agent.slashCompletions);
-  const prefix = typed.replace(/^\//, "").toLowerCase();
-  return declared
-    .filter(({ name }) => name.toLowerCase().startsWith(prefix))
-    .map(({ name, description, insertText = `/${name} ` }) => ({
-      providerId: "agent-slash",
-      kind: "agent-slash",
-      id: name,
-      label: `/${name}`,
-      detail: description,
-      insertText,
-    }));
-}

@@ -12,6 +12,7 @@ export type Context = HonoContext<{ Bindings: HttpBindings }>;
 
 export interface HttpSettings {
   agentRoutes: { disabled: boolean; bodyLimit: number };
+  uploadLimit: number;
   hiddenProviders: string[];
 }
 
@@ -25,6 +26,8 @@ export interface Spec<Q = z.ZodType, B = z.ZodType, R = z.ZodType> {
   summary: string;
   query?: Q;
   body?: B;
+  /** A multipart body, which the handler reads itself. */
+  form?: z.ZodType;
   response: R;
   /** Of a success; 200 by default. */
   status?: number;

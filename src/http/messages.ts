@@ -1,5 +1,7 @@
 import * as z from "zod";
-import { PiObject, Queue, UiResponse } from "../protocol/agent.ts";
+import { withMarkers } from "../host/attachments/mentions.ts";
+import type { Session } from "../host/session.ts";
+import { type InboxItem, PiObject, Queue } from "../protocol/agent.ts";
 import { commands } from "../protocol/frames.ts";
 import { Accepted, Ack, History, HistoryQuery, Prompt, QueuedMessage } from "../protocol/http.ts";
 import { LIMITS } from "../protocol/limits.ts";
@@ -14,10 +16,7 @@ export const messageEndpoints = [
   sessionEndpoint(
     "POST /messages",
     { summary: "Send a message or a slash command", body: Prompt, bodyLimit, response: Accepted },
-    async ({ session, body: { streamingBehavior: behavior, ...content } }) => ({
-      ...ACK,
-      ...(await session.bridges.inbox.add({ ...content, behavior })),
-    }),
+    ({ session, body }) => send(session, body, body.streamingBehavior),
   ),
 
   ...(
@@ -26,13 +25,8 @@ export const messageEndpoints = [
       ["POST /follow_up", "followUp", "Send a message that waits for a running turn's last step"],
     ] as const
   ).map(([route, behavior, summary]) =>
-    sessionEndpoint(
-      route,
-      { summary, body: QueuedMessage, bodyLimit, response: Accepted },
-      async ({ session, body }) => ({
-        ...ACK,
-        ...(await session.bridges.inbox.add({ ...body, behavior })),
-      }),
+    sessionEndpoint(route, { summary, body: QueuedMessage, bodyLimit, response: Accepted }, ({ session, body }) =>
+      send(session, body, behavior),
     ),
   ),
 
@@ -67,15 +61,6 @@ export const messageEndpoints = [
   ),
 
   sessionEndpoint(
-    "POST /ui-response",
-    { summary: "Answer a dialog", body: UiResponse, response: Ack },
-    async ({ session, body }) => {
-      await session.bridges.ui.answer(body);
-      return ACK;
-    },
-  ),
-
-  sessionEndpoint(
     "POST /compact",
     {
       summary: "Summarise the conversation to free context",
@@ -101,3 +86,8 @@ export const messageEndpoints = [
     ({ session, body }) => session.call("fork", body, SLOW_COMMAND_MS),
   ),
 ];
+
+async function send(session: Session, body: z.output<typeof QueuedMessage>, behavior: InboxItem["behavior"]) {
+  const item = { ...(await withMarkers(session, body)), images: body.images, behavior };
+  return { ...ACK, ...(await session.bridges.inbox.add(item)) };
+}

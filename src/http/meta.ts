@@ -35,7 +35,7 @@ function describeApi(endpoints: readonly Endpoint[]) {
   };
 }
 
-function describe({ path, summary, query, body, response, status = 200, contentType, open }: Endpoint) {
+function describe({ path, summary, query, body, form, response, status = 200, contentType, open }: Endpoint) {
   const { properties = {}, required = [] } = query ? toSchema(query) : {};
   return {
     summary,
@@ -54,7 +54,7 @@ function describe({ path, summary, query, body, response, status = 200, contentT
         schema,
       })),
     ],
-    requestBody: body && { content: contentOf(body) },
+    requestBody: form ? { content: contentOf(form, "multipart/form-data") } : body && { content: contentOf(body) },
     responses: {
       [status]: { description: summary, content: contentOf(contentType ? response : enveloped(response), contentType) },
       default: { $ref: "#/components/responses/Error" },

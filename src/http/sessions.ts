@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Session } from "../host/session.ts";
+import type { Sessions } from "../host/sessions.ts";
 import { describePhase } from "../host/status.ts";
 import { LogEntry } from "../protocol/agent.ts";
 import { PiWebError } from "../protocol/errors.ts";
@@ -51,7 +51,7 @@ export const sessionEndpoints = [
       const rows = await sessions.host.store.sessions.list({ limit: limit + 1, text: query.q, after });
       const last = rows.length > limit ? rows[limit - 1] : undefined;
       return {
-        sessions: rows.slice(0, limit).map((row) => summarize(row, sessions.peek(row.id))),
+        sessions: rows.slice(0, limit).map((row) => summarize(row, sessions)),
         nextCursor: last && `${last.updated_at}.${last.id}`,
       };
     },
@@ -78,11 +78,11 @@ export const sessionEndpoints = [
   sessionEndpoint(
     "GET ",
     { summary: "Describe a session without waking it", response: SessionDetail },
-    ({ session }) => {
+    ({ session, sessions }) => {
       const { phase, runner, reload } = session.lifecycle;
       const { state, error = reload.status?.error } = describePhase(phase);
       return {
-        ...summarize(session.record, session),
+        ...summarize(session.record, sessions),
         ...session.bridges.turn.usage,
         lifecycle: state,
         pid: runner?.pid,
@@ -119,14 +119,15 @@ export const sessionEndpoints = [
   ),
 ];
 
-function summarize(row: SessionRow, session: Session | undefined): SessionSummary {
+function summarize(row: SessionRow, sessions: Sessions): SessionSummary {
+  const session = sessions.peek(row.id);
   const phase = session?.lifecycle.phase.name ?? "asleep";
   const isBroken = session && describePhase(session.lifecycle.phase).state === "error";
-  const engagement = session?.bridges.ui.hasDialog ? "awaiting-input" : session?.isEngaged ? "working" : undefined;
+  const engagement = session?.bridges.dialogs.hasDialog ? "awaiting-input" : session?.isEngaged ? "working" : undefined;
   return {
     sessionId: row.id,
     source: row.source,
-    cwd: row.cwd,
+    cwd: row.has_work_dir ? sessions.host.dataDir.workDir(row.id) : row.cwd,
     name: row.name ?? undefined,
     createdAt: new Date(row.created_at).toISOString(),
     updatedAt: new Date(row.updated_at).toISOString(),

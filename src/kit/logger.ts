@@ -1,4 +1,5 @@
 import { LOG_LEVELS } from "../protocol/constants.ts";
+import { seamOf } from "./seams.ts";
 
 export const LOG_SEAM_KEY = "__piWebLog__";
 
@@ -19,7 +20,7 @@ export interface Logger extends Record<LogLevel, (message: string, data?: unknow
 export function createLogger({ namespace, level = "debug" }: { namespace: string; level?: LogLevel }): Logger {
   const writer = (at: LogLevel) => (message: string, data?: unknown) => {
     if (LOG_LEVELS.indexOf(at) < LOG_LEVELS.indexOf(level)) return;
-    const seam = (globalThis as { [LOG_SEAM_KEY]?: LogSeam })[LOG_SEAM_KEY];
+    const seam = seamOf<LogSeam>(globalThis, LOG_SEAM_KEY);
     if (seam) seam(at, namespace, message, data);
     else console[at](`[${namespace}]`, message, ...(data === undefined ? [] : [data]));
   };

@@ -1,3 +1,5 @@
+import { seamOf } from "./seams.ts";
+
 export const SESSION_STATE_SEAM_KEY = "__piWebSessionState__";
 
 /** What the runner puts on `globalThis`. */
@@ -31,7 +33,7 @@ const inert: SessionStateAccess = {
  * state.set("count", (state.get<number>("count") ?? 0) + 1);
  */
 export function getSessionState(scope: object = globalThis): SessionStateAccess {
-  const seam = (scope as { [SESSION_STATE_SEAM_KEY]?: SessionStateSeam })[SESSION_STATE_SEAM_KEY];
+  const seam = seamOf<SessionStateSeam>(scope, SESSION_STATE_SEAM_KEY);
   if (!seam) return inert;
   return {
     available: true,

@@ -5,6 +5,7 @@ import type {
   ExtensionAPI,
   ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
+import type { AgentAttachmentCatalogDecl } from "./attachments.ts";
 import type { Logger } from "./logger.ts";
 
 export type { ToolDefinition };
@@ -65,6 +66,13 @@ export interface HostedFields {
   slashCompletions?: readonly SlashCompletionDecl[];
   /** `true`: never put an idle session to sleep. `false`: do so even if it has timers, servers or children. */
   keepAlive?: boolean;
+  attachmentCatalog?: AgentAttachmentCatalogDecl;
+  /** `"session"` gives each session an empty working folder of its own, instead of the agent's. */
+  workspace?: "shared" | "session";
+  /** Whether a message that starts with `!` runs as a shell command. By default, only if the agent has `bash`. */
+  shellInput?: boolean;
+  /** Values for the flags that extensions register. */
+  flags?: Record<string, string | boolean>;
 }
 
 /** Every field is optional, and one left out takes pi's default. */

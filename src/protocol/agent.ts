@@ -39,6 +39,8 @@ export const SlashCompletion = z.object({
 
 /** The data in a definition; its functions never leave the runner. */
 export const AgentInfo = z.object({
+  cwd: z.string(),
+  hasCatalog: z.boolean(),
   routes: z.array(AgentRouteInfo),
   slashCompletions: z.array(SlashCompletion),
 });
@@ -57,6 +59,7 @@ export const InboxItem = z.object({
   id: z.string(),
   message: z.string(),
   images: z.array(Image).optional(),
+  imageIds: z.array(z.string()).optional().describe("Attachments that the model is shown as images"),
   behavior: StreamingBehavior,
 });
 export type InboxItem = z.infer<typeof InboxItem>;
@@ -97,6 +100,19 @@ export const UiResponse = z
     "expected exactly one of value, confirmed and cancelled",
   );
 export type UiResponse = z.infer<typeof UiResponse>;
+
+export const Shortcut = z.object({ key: z.string(), description: z.string().optional() });
+
+/** A step of a command that the user ran with `!`. */
+export const ShellEvent = z.object({
+  id: z.string(),
+  phase: z.enum(["start", "output", "end"]),
+  command: z.string().optional(),
+  excludeFromContext: z.boolean().optional(),
+  output: z.string().optional(),
+  exitCode: z.number().nullish(),
+  cancelled: z.boolean().optional(),
+});
 
 /** An object whose shape pi defines. */
 export const PiObject = z.record(z.string(), z.unknown());

@@ -5,3 +5,10 @@ export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhig
 export const LOG_LEVELS = ["debug", "info", "warn", "error"] as const;
 export const ROUTE_METHODS = ["GET", "POST"] as const;
 export const DIALOG_METHODS = ["select", "confirm", "input", "editor"] as const;
+
+/** The field of a tool update's `details` in which `emitUi` sends its spec. */
+export const UI_DETAILS_KEY = "__piWebUi";
+/** A surface's state is the shared-state key made of this and its domain. */
+export const SURFACE_KEY_PREFIX = "surface:";
+/** A surface command may do real work, such as generating an image. */
+export const SURFACE_TIMEOUT_MS = 5 * 60_000;

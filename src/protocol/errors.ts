@@ -7,9 +7,13 @@ export const ERROR_STATUS = {
   INVALID_PARAM: 400,
   INVALID_REQUEST: 400,
   INVALID_SOURCE: 400,
+  NO_FILE: 400,
   VALIDATION_FAILED: 400,
+  INVALID_SIGNATURE: 401,
   UNAUTHORIZED: 401,
   FORBIDDEN: 403,
+  ATTACHMENT_NOT_FOUND: 404,
+  ENTRY_NOT_FOUND: 404,
   NOT_FOUND: 404,
   ROUTE_NOT_FOUND: 404,
   SESSION_NOT_FOUND: 404,
@@ -17,6 +21,7 @@ export const ERROR_STATUS = {
   NO_MODEL: 409,
   SESSION_ENDED: 409,
   SESSION_STOPPED: 409,
+  STALE_REV: 409,
   UNKNOWN_EXTENSION_UI: 409,
   ENDPOINT_MOVED: 410,
   PAYLOAD_TOO_LARGE: 413,
@@ -26,11 +31,13 @@ export const ERROR_STATUS = {
   PROTOCOL_VERSION_MISMATCH: 426,
   TOO_MANY_REQUESTS: 429,
   INTERNAL: 500,
+  CATALOG_ERROR: 502,
   ROUTE_HANDLER_ERROR: 502,
   RUNNER_CRASHED: 502,
   UPSTREAM_ERROR: 502,
   AT_CAPACITY: 503,
   SHUTTING_DOWN: 503,
+  CATALOG_TIMEOUT: 504,
   ROUTE_TIMEOUT: 504,
   UPSTREAM_TIMEOUT: 504,
 } as const;
@@ -42,6 +49,8 @@ export interface ErrorDetails extends Partial<LoadProblem> {
   fields?: string[];
   /** The methods that would have been taken. */
   allow?: string[];
+  /** The revision that a key has now. */
+  rev?: number;
 }
 
 export class PiWebError extends Error {

@@ -8,13 +8,17 @@ import {
   ModelRef,
   PiObject,
   Queue,
+  ShellEvent,
+  Shortcut,
   StateEntry,
   ThinkingLevel,
   UiRequest,
   UiResponse,
   Usage,
 } from "./agent.ts";
+import { Attachment, CatalogEntry, StoredAttachment } from "./attachments.ts";
 import { ROUTE_METHODS } from "./constants.ts";
+import { SurfaceCall, SurfaceInfo, SurfaceResult } from "./surfaces.ts";
 
 const Nothing = z.object({});
 const command = <P extends z.ZodType, R extends z.ZodType>(params: P, result: R) => ({ params, result });
@@ -26,6 +30,12 @@ const Trust = z.object({
   otherwise: z.boolean(),
 });
 export type Trust = z.infer<typeof Trust>;
+
+const StateWrite = z.object({
+  key: z.string(),
+  json: z.string().optional().describe("Absent to delete the key"),
+  rev: z.number().optional().describe("Refuse unless the key is at this revision"),
+});
 
 /** What the host can ask of a runner: `{type, id, ...params}`, answered by a `response` frame with that id. */
 export const commands = {
@@ -41,6 +51,8 @@ export const commands = {
       trust: z.object({ dir: Trust, cwd: Trust }),
       defaultModel: z.string().optional(),
       stub: z.enum(["never", "always", "if-no-model"]),
+      flags: z.record(z.string(), z.string()),
+      hosted: z.object({ incomingDir: z.string(), workDir: z.string() }).optional().describe("Absent with no host"),
       state: z.array(StateEntry),
       trial: z.boolean().describe("Another runner is serving the session, and stays if this one fails"),
     }),
@@ -60,6 +72,11 @@ export const commands = {
     }),
     AgentInfo,
   ),
+  shut_down: command(Nothing, z.void()),
+  reply: command(
+    z.object({ requestId: z.number(), data: z.unknown().optional(), problem: ErrorBody.optional() }),
+    z.void(),
+  ),
   resources: command(Nothing, z.object({ pinned: z.boolean(), ports: z.array(z.number()) })),
   route: command(
     z.object({
@@ -71,6 +88,20 @@ export const commands = {
     z.string().describe("JSON text"),
   ),
   deliver: command(z.object({ item: InboxItem }), Disposition),
+  state_write: command(StateWrite, z.number()),
+  surface: command(SurfaceCall, SurfaceResult),
+  list_surfaces: command(Nothing, z.array(SurfaceInfo)),
+  catalog_list: command(z.object({ query: z.string() }), z.array(CatalogEntry)),
+  catalog_materialize: command(z.object({ entryId: z.string() }), z.string().describe("The attachment's id")),
+  list_shortcuts: command(Nothing, z.array(Shortcut)),
+  run_shortcut: command(
+    z.object({ key: z.string(), editorText: z.string().optional().describe("What the input box holds") }),
+    z.void(),
+  ),
+  complete_arguments: command(
+    z.object({ name: z.string(), prefix: z.string() }),
+    z.array(z.object({ value: z.string(), label: z.string(), description: z.string().optional() })),
+  ),
 
   // pi's commands, of which the runner extends the first six.
   extension_ui_response: command(UiResponse, z.void()),
@@ -91,12 +122,39 @@ export const commands = {
     z.object({ entryId: z.string() }),
     z.object({ text: z.string().optional(), cancelled: z.boolean().optional() }),
   ),
+  new_session: command(Nothing, z.object({ cancelled: z.boolean() })),
   compact: command(z.object({ customInstructions: z.string().optional() }), PiObject),
 };
 
 export type CommandType = keyof typeof commands;
 export type Params<T extends CommandType> = z.infer<(typeof commands)[T]["params"]>;
 export type Result<T extends CommandType> = z.infer<(typeof commands)[T]["result"]>;
+
+/** What a runner can ask of the host: a `request` frame with one of these names, answered by a `reply`. */
+export const requests = {
+  agent_state_read: command(z.object({ key: z.string().optional() }), z.array(StateEntry)),
+  agent_state_write: command(StateWrite, z.number()),
+  attachment_get: command(
+    z.object({ id: z.string(), expiresInMs: z.number().min(0).max(1e13).optional() }),
+    StoredAttachment,
+  ),
+  attachment_list: command(z.object({ catalogKey: z.string().optional() }), z.array(Attachment)),
+  attachment_add: command(
+    z.object({
+      file: z.uuid().describe("Its name in the incoming folder"),
+      name: z.string(),
+      mimeType: z.string().optional(),
+      announce: z.boolean().optional(),
+      catalogKey: z.string().optional(),
+    }),
+    StoredAttachment,
+  ),
+  attachment_set_meta: command(z.object({ id: z.string(), meta: PiObject }), z.void()),
+};
+
+export type RequestType = keyof typeof requests;
+export type RequestParams<T extends RequestType> = z.infer<(typeof requests)[T]["params"]>;
+export type RequestResult<T extends RequestType> = z.infer<(typeof requests)[T]["result"]>;
 
 /** What a runner says of its own accord, besides pi's events. */
 export const notices = {
@@ -108,6 +166,7 @@ export const notices = {
     error: z.string().optional(),
     problem: ErrorBody.optional(),
   }),
+  request: z.object({ requestId: z.number(), name: z.string(), params: z.unknown() }),
   load_failed: z.object({ problem: ErrorBody }),
   child: z.object({ group: z.number().int().min(2) }),
   imports: z.object({ files: z.array(z.string()) }),
@@ -118,8 +177,10 @@ export const notices = {
     moved: z.object({ lastId: z.string(), leafId: z.string().nullable() }).optional(),
   }),
   busy: Nothing,
-  idle: z.object({ aborted: z.boolean(), returned: z.array(z.string()) }),
+  idle: z.object({ aborted: z.boolean(), errorText: z.string().optional(), returned: z.array(z.string()) }),
+  shell: ShellEvent,
   usage: Usage,
+  display_reset: Nothing,
   extension_ui_request: UiRequest,
   dialog_closed: z.object({ dialogId: z.string() }),
 };

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { Disposition, ErrorBody, Image, LogLevel, PiObject, StreamingBehavior, Usage } from "./agent.ts";
+import { isStateKey, KEY_RULE, NO_REV } from "./state-value.ts";
 import { LifecycleState } from "./stream.ts";
 
 /** Text that can be a path, an argument or a variable. */
@@ -55,9 +56,13 @@ export const SessionDetail = SessionSummary.extend({
   ...Usage.partial().shape,
 });
 
-const content = { message: z.string(), images: z.array(Image).max(100).optional() };
-const notEmpty = z.refine<{ message: string; images?: unknown[] }>(
-  ({ message, images }) => message.trim() !== "" || !!images?.length,
+const content = {
+  message: z.string(),
+  images: z.array(Image).max(100).optional(),
+  attachmentIds: z.array(z.string()).max(100).optional(),
+};
+const notEmpty = z.refine<{ message: string; images?: unknown[]; attachmentIds?: unknown[] }>(
+  ({ message, images, attachmentIds }) => message.trim() !== "" || !!images?.length || !!attachmentIds?.length,
   { path: ["message"], error: "must not be empty" },
 );
 
@@ -85,6 +90,24 @@ export const History = z.object({
   interrupted: z.literal(true).optional().describe("The last turn was cut off"),
 });
 
+const StateKey = z.string().refine(isStateKey, KEY_RULE);
+
+export const StateQuery = z.object({ key: StateKey.optional().describe("Only this key") });
+
+export const StateValues = z.object({
+  entries: z.record(
+    z.string(),
+    z.object({ rev: z.number(), value: z.unknown().optional(), deleted: z.literal(true).optional() }),
+  ),
+});
+
+export const StateWrite = z.object({
+  key: StateKey,
+  op: z.enum(["set", "delete"]).default("set"),
+  value: z.unknown().optional(),
+  rev: z.int().min(NO_REV).optional().describe("Write only if the key is at this revision; -1 if it was never written"),
+});
+
 export const LogQuery = z.object({
   level: LogLevel.optional().describe("The lowest to return"),
   limit: z.coerce.number().int().min(1).default(1000),
@@ -100,6 +123,7 @@ export const CompletionItem = z.object({
   label: z.string(),
   detail: z.string().optional(),
   insertText: z.string().optional(),
+  previewUrl: z.string().optional(),
 });
 export type CompletionItem = z.infer<typeof CompletionItem>;
 

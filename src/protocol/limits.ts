@@ -12,6 +12,7 @@ export const LIMITS = {
   inboxItems: 1000,
   waitingSessions: 512,
   streamsPerSession: 1024,
+  attachmentsPerSession: 10_000,
   stateKeyLength: 512,
   stateValueBytes: MiB,
   stateTotalBytes: 64 * MiB,

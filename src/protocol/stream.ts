@@ -1,5 +1,7 @@
 import * as z from "zod";
-import { ErrorBody, LogEntry, PiObject, Queue, UiRequest, Usage } from "./agent.ts";
+import { ErrorBody, LogEntry, PiObject, Queue, ShellEvent, UiRequest, Usage } from "./agent.ts";
+import { Attachment } from "./attachments.ts";
+import { UiRpcResponse } from "./surfaces.ts";
 
 const chunk = <T extends string, S extends z.ZodRawShape>(type: T, shape: S) =>
   z.object({ type: z.literal(type), ...shape });
@@ -23,6 +25,8 @@ export const Chunk = z.discriminatedUnion("type", [
   }),
   chunk("tool-output-error", { toolCallId: z.string(), errorText: z.string() }),
   chunk("data-pi-message", { data: PiObject.describe("A user or custom message, as it enters the transcript") }),
+  chunk("data-pi-ui", { toolCallId: z.string(), data: PiObject.describe("A UiSpec") }),
+  chunk("data-pi-shell", { data: ShellEvent }),
   chunk("data-pi-queue", { data: Queue }),
   chunk("data-pi-compaction", {
     data: z.object({
@@ -91,6 +95,8 @@ export const Control = z.discriminatedUnion("control", [
     rev: z.number(),
     deleted: z.literal(true).optional(),
   }),
+  control("ui-rpc", { response: UiRpcResponse }),
+  control("attachment", { event: z.literal("added"), attachment: Attachment, displayUrl: z.string() }),
   control("reload", ReloadStatus.shape),
   control("error", { message: z.string(), code: z.string().optional() }),
 ]);

@@ -1,48 +1,53 @@
-import { existsSync } from "node:fs";
-import { basename, resolve } from "node:path";
-import type {
-  AgentSessionRuntime,
-  CreateAgentSessionRuntimeFactory,
-  SessionManager,
-} from "@earendil-works/pi-coding-agent";
+import { mkdirSync } from "node:fs";
+import { basename } from "node:path";
+import type { AgentSessionRuntime, CreateAgentSessionRuntimeFactory } from "@earendil-works/pi-coding-agent";
 import { createLogger } from "../kit/index.ts";
 import type { AgentInfo } from "../protocol/agent.ts";
 import { PiWebError } from "../protocol/errors.ts";
 import type { Params } from "../protocol/frames.ts";
+import { Attachments } from "./attachment-context.ts";
 import type { Bridge, BridgeContext } from "./bridges/bridge.ts";
 import { createBridges } from "./bridges/index.ts";
 import { describeRoute } from "./bridges/routes.ts";
 import type { Channel } from "./channel.ts";
 import { type Agent, toAgent } from "./definition.ts";
 import { Extensions } from "./extensions.ts";
+import { readConfiguredFlags } from "./flags.ts";
+import { HostLink } from "./host-link.ts";
 import { toLoadError } from "./load-error.ts";
 import { Modules } from "./modules.ts";
 import { pi } from "./pi.ts";
+import { openTranscript, Replacements } from "./replacements.ts";
 import { Resources } from "./resources.ts";
 import type { RpcMode } from "./rpc-mode.ts";
 import { type Choices, prepareRuntime } from "./runtime.ts";
 import { resolveTrust } from "./settings.ts";
 import type { Transpiler } from "./transpiler.ts";
+import { TurnTracker } from "./turn-tracker.ts";
 
 /** The one session that a runner serves: `load` runs the agent's code, then `open` gives it the transcript. */
 export class Assignment implements BridgeContext {
   readonly log = createLogger({ namespace: "runner" });
   readonly choices: Choices = {};
-  readonly bridges: Bridge[];
+  readonly host: HostLink;
+  readonly turn: TurnTracker;
+  readonly attachments?: Attachments;
   readonly resources: Resources;
+  readonly bridges: Bridge[];
   agent: Agent = { definition: {} };
 
   readonly #extensions = new Extensions();
+  readonly #replacements = new Replacements();
   readonly #modules: Modules;
   readonly #ready = Promise.withResolvers<void>();
-  #factory?: CreateAgentSessionRuntimeFactory;
+  #loaded?: { factory: CreateAgentSessionRuntimeFactory; cwd: string };
   #runtime?: AgentSessionRuntime;
   #isReady = false;
 
   constructor(
     readonly request: Params<"load">,
     readonly channel: Channel,
-    readonly rpc: RpcMode,
+    private readonly rpc: RpcMode,
     transpiler: Transpiler,
   ) {
     const unreported: string[] = [];
@@ -60,24 +65,24 @@ export class Assignment implements BridgeContext {
       // Even if the agent handles it: the port may be its predecessor's, and free once that has gone.
       onListenError: (error) => request.trial && !this.#runtime && this.fail(error),
     });
+    this.host = new HostLink(channel);
+    this.turn = new TurnTracker(channel);
+    this.attachments = request.hosted && new Attachments(this.host, request.hosted.incomingDir);
     this.bridges = createBridges(this);
   }
 
-  get session() {
+  get runtime(): AgentSessionRuntime {
     if (!this.#runtime) throw new PiWebError("UPSTREAM_ERROR", "The session is not open yet.");
-    return this.#runtime.session;
+    return this.#runtime;
+  }
+
+  get session() {
+    return this.runtime.session;
   }
 
   async load(): Promise<void> {
-    const { entry, dir, cwd, env, trust } = this.request;
-    for (const name of Object.keys(process.env)) if (!Object.hasOwn(env, name)) delete process.env[name];
-    Object.assign(
-      process.env,
-      env,
-      { PWD: cwd },
-      this.request.agentDir && { PI_CODING_AGENT_DIR: this.request.agentDir },
-    );
-    process.chdir(cwd);
+    const { entry, dir, cwd, trust, hosted, flags } = this.request;
+    takeEnvironment(this.request);
     const agentDir = pi.getAgentDir();
     const dirTrusted = resolveTrust(dir, trust.dir, agentDir, this.log);
     const cwdTrusted = cwd === dir ? dirTrusted : resolveTrust(cwd, trust.cwd, agentDir, this.log);
@@ -85,19 +90,27 @@ export class Assignment implements BridgeContext {
       const logger = createLogger({ namespace: `agent:${basename(dir)}` });
       this.agent = await toAgent(await this.#modules.import(entry), { cwd, agentDir, env: process.env, logger });
     }
-    this.#factory = await prepareRuntime(this.agent, {
+    const { definition } = this.agent;
+    const trustedDirs = new Set([...(dirTrusted ? [dir] : []), ...(cwdTrusted ? [cwd] : [])]);
+    this.#extensions.flags = { ...definition.flags, ...readConfiguredFlags([...trustedDirs], this.log), ...flags };
+
+    // A working folder that was asked for by name outranks the definition's wish.
+    const workDir = hosted && definition.workspace === "session" && cwd === dir ? hosted.workDir : cwd;
+    if (workDir !== cwd) mkdirSync(workDir, { recursive: true });
+    enterFolder(workDir);
+    const factory = await prepareRuntime(this.agent, {
       ...this.request,
-      folders: { dir, dirTrusted, cwd, agentDir },
-      cwdTrusted,
+      folders: { dir, dirTrusted, cwd, cwdTrusted, workDir, agentDir },
       extensions: this.#extensions,
       choices: this.choices,
       log: this.log,
     });
+    this.#loaded = { factory, cwd: workDir };
   }
 
   async open(request: Params<"open">): Promise<AgentInfo> {
-    const factory = this.#factory;
-    if (!factory) throw new PiWebError("UPSTREAM_ERROR", "The agent has not loaded yet.");
+    if (!this.#loaded) throw new PiWebError("UPSTREAM_ERROR", "The agent has not loaded yet.");
+    const { factory, cwd } = this.#loaded;
     const { model, modelRequired, thinkingLevel } = request;
     Object.assign(this.choices, { model, modelRequired, thinkingLevel });
     for (const bridge of this.bridges) bridge.open?.(request);
@@ -105,35 +118,50 @@ export class Assignment implements BridgeContext {
     // pi calls this again for a new session, a fork and a switch, so the bridges follow it there.
     const withBridges: CreateAgentSessionRuntimeFactory = async (options) => {
       const created = await factory(options);
-      for (const bridge of this.bridges) bridge.attach?.(created.session);
+      const { session } = created;
+      this.turn.attach(session);
+      for (const bridge of this.bridges) bridge.attach?.(session);
+      session.reload = this.#replacements.follow(session.reload.bind(session));
       return created;
     };
-    const { cwd } = this.request;
     const sessionManager = openTranscript(cwd, request);
     this.#runtime = await pi.createAgentSessionRuntime(withBridges, {
       cwd,
       agentDir: pi.getAgentDir(),
       sessionManager,
     });
+    this.#replacements.attach(this.#runtime);
     for (const { message } of this.#runtime.takeUnreportedDiagnostics()) this.log.warn(message);
     this.choices.modelRequired = false;
 
     this.rpc.run(this.#runtime, (error) => this.fail(error));
     await Promise.race([this.rpc.started, this.#ready.promise]);
     this.#isReady = true;
-    const { routes = [], slashCompletions = [] } = this.agent.definition;
+    const { routes = [], slashCompletions = [], attachmentCatalog } = this.agent.definition;
     return {
+      cwd,
       routes: routes.map(describeRoute),
       slashCompletions: slashCompletions.map(({ name, description, insertText }) => ({
         name,
         description,
         insertText,
       })),
+      hasCatalog: attachmentCatalog !== undefined,
     };
+  }
+
+  async started(): Promise<void> {
+    await this.rpc.started;
+    await this.#replacements.ended();
   }
 
   waitsForUser(): void {
     this.#ready.resolve();
+  }
+
+  close(): void {
+    this.turn.close();
+    for (const bridge of this.bridges) bridge.close?.();
   }
 
   /** An exception that nothing caught fails an agent that is loading. Later it costs a log entry, not the session. */
@@ -148,13 +176,13 @@ export class Assignment implements BridgeContext {
   }
 }
 
-function openTranscript(cwd: string, { sessionId, dir, file, leafId, name }: Params<"open">): SessionManager {
-  const path = dir ? file && resolve(dir, file) : sessionId && pi.SessionManager.findById(cwd, sessionId);
-  const manager =
-    path && existsSync(path)
-      ? pi.SessionManager.open(path, dir, cwd)
-      : pi.SessionManager.create(cwd, dir, { id: sessionId });
-  if (leafId && manager.getEntry(leafId)) manager.branch(leafId);
-  if (name && name !== manager.getSessionName()) manager.appendSessionInfo(name);
-  return manager;
+function takeEnvironment({ env, agentDir, cwd }: Params<"load">): void {
+  for (const name of Object.keys(process.env)) if (!Object.hasOwn(env, name)) delete process.env[name];
+  Object.assign(process.env, env, agentDir && { PI_CODING_AGENT_DIR: agentDir });
+  enterFolder(cwd);
+}
+
+function enterFolder(dir: string): void {
+  process.chdir(dir);
+  process.env.PWD = dir;
 }

@@ -36,6 +36,7 @@ export function commandsFromArgs(args: string[]): { load: Params<"load">; open: 
         env: { ...process.env } as Record<string, string>,
         trust: { dir: trust, cwd: trust },
         stub: values.stub ? "always" : "never",
+        flags: {},
         state: [],
         trial: false,
       },

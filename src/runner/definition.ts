@@ -13,6 +13,7 @@ export interface Agent {
 }
 
 const text = z.string("must be a string");
+const flag = z.boolean("must be true or false");
 const func = z.custom((value) => typeof value === "function", "must be a function");
 const list = (item: z.ZodMiniType) => z.array(item, "must be an array");
 const object = (shape: z.core.$ZodLooseShape) => z.looseObject(shape, "must be an object");
@@ -39,7 +40,11 @@ const uniqueNames = z.superRefine<unknown[]>((items, context) => {
 const hostedFields = {
   routes: list(object(routeFields)).check(uniqueNames),
   slashCompletions: list(object({ name: text, description: z.optional(text), insertText: z.optional(text) })),
-  keepAlive: z.boolean("must be true or false"),
+  keepAlive: flag,
+  attachmentCatalog: object({ list: func, resolve: func }),
+  workspace: oneOf(["shared", "session"]),
+  shellInput: flag,
+  flags: z.record(text, z.union([text, flag], "must be a string, true or false"), "must be an object"),
 };
 
 const fields = {

@@ -7,6 +7,7 @@ import type {
   SettingsManager,
 } from "@earendil-works/pi-coding-agent";
 import type { AgentDefinition, ExtensionFactory, Logger } from "../kit/index.ts";
+import { applyFlags, type FlagValues } from "./flags.ts";
 import { DefinitionError } from "./load-error.ts";
 import { pi } from "./pi.ts";
 
@@ -21,12 +22,17 @@ export interface Folders {
   /** The agent's own folder. */
   dir: string;
   dirTrusted: boolean;
+  /** Where pi looks for a project's resources. */
   cwd: string;
+  cwdTrusted: boolean;
+  /** Where tools work: the same, unless the session has a folder of its own. */
+  workDir: string;
   agentDir: string;
 }
 
 /** Chooses the extensions that a definition gets, and keeps what they throw, which pi reduces to a message. */
 export class Extensions {
+  flags: FlagValues = {};
   readonly #thrown = new Map<string, unknown>();
 
   /** Loads the extension in `file` on pi's behalf. */
@@ -65,8 +71,11 @@ export class Extensions {
       const name = `extensions[${at}]`;
       return typeof factory === "function" ? [{ name, factory: this.#adapt(`<inline:${name}>`, factory) }] : [];
     });
+    const hasOwnServers = folders.workDir !== cwd || (travels && existsSync(join(home, "mcp.json")));
+    const mcpHome = hasOwnServers ? { cwd: dir, isTrusted: folders.dirTrusted } : undefined;
     for (const [name, create] of Object.entries(BUILT_IN)) {
-      factories.push({ name, factory: create(), builtin: true, replaceable: true });
+      const factory = name === "mcp" && mcpHome ? asIfIn(mcpHome, create()) : create();
+      factories.push({ name, factory, builtin: true, replaceable: true });
     }
     return {
       noExtensions: allowExtensions !== undefined,
@@ -89,6 +98,8 @@ export class Extensions {
   /** pi ignores what a factory returns; here a returned `dispose` is called when the extension is unloaded. */
   #adapt(path: string, factory: ExtensionFactory) {
     return async (api: ExtensionAPI): Promise<void> => {
+      applyFlags(api, this.flags);
+      letCommandsSend(api);
       const result = (await this.#noting(path, async () => factory(api))) as { dispose?: () => void } | undefined;
       if (typeof result?.dispose === "function") api.on("session_shutdown", () => result.dispose?.());
     };
@@ -102,6 +113,31 @@ export class Extensions {
       throw error;
     }
   }
+}
+
+/** pi gives a command's context no `sendUserMessage`, though it does the context of a replaced session. */
+function letCommandsSend(api: ExtensionAPI): void {
+  const register = api.registerCommand;
+  api.registerCommand = (name, options) => {
+    if (typeof options?.handler !== "function") return register(name, options);
+    const { sendUserMessage } = api;
+    register(name, {
+      ...options,
+      handler: (args, ctx) => options.handler(args, Object.assign(ctx, { sendUserMessage })),
+    });
+  };
+}
+
+/** Has an extension take the agent's folder for the working one. That is where MCP reads `.pi/mcp.json`. */
+function asIfIn({ cwd, isTrusted }: { cwd: string; isTrusted: boolean }, factory: ExtensionFactory) {
+  type Handler = (event: unknown, ctx: object) => unknown;
+  const elsewhere = (ctx: object) =>
+    Object.create(ctx, { cwd: { value: cwd }, isProjectTrusted: { value: () => isTrusted } });
+  return async (api: ExtensionAPI): Promise<void> => {
+    const on = (name: string, handler: Handler) =>
+      (api.on as (name: string, handler: Handler) => unknown)(name, (event, ctx) => handler(event, elsewhere(ctx)));
+    await factory({ ...api, on } as ExtensionAPI);
+  };
 }
 
 function extensionName(path: string): string {

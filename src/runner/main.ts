@@ -33,6 +33,8 @@ export async function main({ cacheDir }: { cacheDir: string }): Promise<void> {
 
   const handlers: CommandHandlers = {
     ping() {},
+    shut_down: () => shutDown(),
+    reply: (reply) => assignment?.host.answer(reply),
     async warm_up({ compiler }) {
       await warmUp(cacheDir);
       if (compiler && !assignment) transpiler.warmUp();
@@ -62,7 +64,7 @@ export async function main({ cacheDir }: { cacheDir: string }): Promise<void> {
     }
   };
   const shutDown = () => {
-    for (const bridge of assignment?.bridges ?? []) bridge.close?.();
+    assignment?.close();
     rpc.shutDown();
   };
 

@@ -2,6 +2,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import type * as Ai from "@earendil-works/pi-ai/compat";
 import type * as Sdk from "@earendil-works/pi-coding-agent";
+import type { Type } from "typebox";
 
 // The bundle is not in pi's export map, but loads in half the time and memory of the entry that is.
 const bundle = new URL("bundle/", import.meta.resolve("@earendil-works/pi-coding-agent"));
@@ -12,7 +13,7 @@ export const pi: typeof Sdk = await import(new URL("index.js", bundle).href);
 /** pi's packages and typebox by import name, as pi's extensions see them. */
 export const piModules: Record<string, object> = (await import(chunkUrl("virtual-modules-"))).VIRTUAL_MODULES;
 
-export const ai = piModules["@earendil-works/pi-ai"] as typeof Ai & { Type: unknown };
+export const ai = piModules["@earendil-works/pi-ai"] as typeof Ai & { Type: typeof Type };
 
 /** The module from which pi's extension loader takes `createJiti`. */
 export const jitiLoaderUrl = chunkUrl("jiti-static-loader-");
@@ -59,6 +60,44 @@ export function beforeAppend(manager: Sdk.SessionManager, listener: (entry: Sdk.
 export function lastEntryId(manager: Sdk.SessionManager): string | undefined {
   const { fileEntries } = internals(manager);
   return fileEntries.length > 1 ? fileEntries.at(-1)?.id : undefined;
+}
+
+type Hooks = Required<Sdk.AgentSession["agent"]>;
+type BeforeCall = Parameters<Hooks["beforeToolCall"]>[0];
+type AfterCall = Parameters<Hooks["afterToolCall"]>[0];
+
+export type ToolOutcome = Pick<AfterCall["result"], "content" | "details">;
+
+export interface ToolCallHooks {
+  /** Runs before any extension sees the call, and blocks it by returning a reason. */
+  before?(name: string, args: Record<string, unknown>): Promise<string | undefined>;
+  isFailure?(result: object): boolean;
+  /** Runs after every extension, and may replace the content. */
+  after?(name: string, outcome: ToolOutcome): ToolOutcome | Promise<ToolOutcome>;
+}
+
+/** Unlike the agent's public hooks, these also see the calls that one tool makes of another. */
+export function aroundToolCalls(session: Sdk.AgentSession, { before, isFailure, after }: ToolCallHooks): void {
+  const target = session as unknown as {
+    _beforeToolCall(call: BeforeCall, parentId?: string): ReturnType<Hooks["beforeToolCall"]>;
+    _afterToolCall(call: AfterCall, parentId?: string): ReturnType<Hooks["afterToolCall"]>;
+  };
+  const piBefore = target._beforeToolCall.bind(session);
+  const piAfter = target._afterToolCall.bind(session);
+  target._beforeToolCall = async (call, parentId) => {
+    const reason = await before?.(call.toolCall.name, Object(call.args));
+    return reason === undefined ? piBefore(call, parentId) : { block: true, reason };
+  };
+  target._afterToolCall = async (call, parentId) => {
+    const isError = call.isError || !!isFailure?.(call.result);
+    const changes = await piAfter({ ...call, isError }, parentId);
+    const outcome = {
+      content: changes?.content ?? call.result.content ?? [],
+      details: changes?.details ?? call.result.details,
+    };
+    const { content } = (await after?.(call.toolCall.name, outcome)) ?? outcome;
+    return { isError, ...changes, ...(content !== outcome.content && { content }) };
+  };
 }
 
 /** Whether a child process that is being spawned now is an MCP server of pi's. */

@@ -13,6 +13,7 @@ import { DefinitionError } from "./load-error.ts";
 import { currentModel, findModel, fullName } from "./models.ts";
 import { configureHttp, pi } from "./pi.ts";
 import { readSettings } from "./settings.ts";
+import { hostTools } from "./share-file.ts";
 import { addStubModel } from "./stub-model.ts";
 
 /** What was chosen for this session over HTTP, which outranks the definition. */
@@ -24,7 +25,6 @@ export interface Choices {
 
 export interface RuntimeOptions extends Pick<Params<"load">, "stub" | "defaultModel" | "trial"> {
   folders: Folders;
-  cwdTrusted: boolean;
   extensions: Extensions;
   choices: Choices;
   log: Logger;
@@ -42,8 +42,8 @@ async function fromDefinition(
   definition: AgentDefinition,
   options: RuntimeOptions,
 ): Promise<CreateAgentSessionRuntimeFactory> {
-  const prepare = async (cwd: string) => {
-    const services = await createServices(definition, cwd, options);
+  const prepare = async () => {
+    const services = await createServices(definition, options);
     const stub = await stubFor(services.modelRuntime, options);
     const declared = (model: AgentModel) => stub ?? declaredModel(services.modelRuntime, model);
     return {
@@ -53,10 +53,11 @@ async function fromDefinition(
       scopedModels: definition.scopedModels?.map((entry) => ({ ...entry, model: declared(entry.model) })),
     };
   };
-  const prepared = [await prepare(options.folders.cwd)];
+  const prepared = [await prepare()];
 
   return async ({ cwd, sessionManager, sessionStartEvent }) => {
-    const { services, stub, model, scopedModels } = prepared.pop() ?? (await prepare(cwd));
+    const { stub, model, scopedModels, ...rest } = prepared.pop() ?? (await prepare());
+    const services = { ...rest.services, cwd };
     const { modelRuntime } = services;
     const chosen = chosenModel(modelRuntime, options);
     const created = await pi.createAgentSessionFromServices({
@@ -70,7 +71,7 @@ async function fromDefinition(
       tools: definition.tools && [...definition.tools],
       excludeTools: definition.excludeTools && [...definition.excludeTools],
       noTools: definition.noTools,
-      customTools: definition.customTools && [...definition.customTools],
+      customTools: [...(definition.customTools ?? []), ...hostTools(definition)],
     });
     if (created.modelFallbackMessage && currentModel(created.session)) options.log.warn(created.modelFallbackMessage);
     return { ...created, services, diagnostics: [] };
@@ -81,10 +82,10 @@ async function fromFactory(
   factory: RuntimeFactory,
   options: RuntimeOptions,
 ): Promise<CreateAgentSessionRuntimeFactory> {
-  const { cwd, agentDir } = options.folders;
-  configureHttp(readSettings(cwd, agentDir, options.cwdTrusted, options.log));
+  const { cwd, cwdTrusted, workDir, agentDir } = options.folders;
+  configureHttp(readSettings(cwd, agentDir, cwdTrusted, options.log));
   const create: CreateAgentSessionRuntimeFactory = async (request) => {
-    const created = await factory({ ...request, projectTrusted: options.cwdTrusted && request.cwd === cwd });
+    const created = await factory({ ...request, projectTrusted: cwdTrusted && request.cwd === cwd });
     if (!(created?.session instanceof pi.AgentSession) || !created.services) {
       throw new DefinitionError("A runtime factory must return { session, services }", "export default");
     }
@@ -93,7 +94,7 @@ async function fromFactory(
   };
   if (options.trial) {
     // The only way to learn whether a factory works is to call it.
-    const rehearsal = { cwd, agentDir, sessionManager: pi.SessionManager.inMemory(cwd) };
+    const rehearsal = { cwd: workDir, agentDir, sessionManager: pi.SessionManager.inMemory(workDir) };
     await (await pi.createAgentSessionRuntime(create, rehearsal)).dispose();
   }
   return create;
@@ -101,11 +102,10 @@ async function fromFactory(
 
 async function createServices(
   definition: AgentDefinition,
-  cwd: string,
-  { folders, cwdTrusted, extensions, log }: RuntimeOptions,
+  { folders, extensions, log }: RuntimeOptions,
 ): Promise<AgentSessionServices> {
-  const { agentDir } = folders;
-  const settingsManager = readSettings(cwd, agentDir, cwdTrusted && cwd === folders.cwd, log);
+  const { cwd, cwdTrusted, agentDir } = folders;
+  const settingsManager = readSettings(cwd, agentDir, cwdTrusted, log);
   configureHttp(settingsManager);
   const prompt =
     typeof definition.systemPrompt === "function" ? await definition.systemPrompt() : definition.systemPrompt;
@@ -119,7 +119,7 @@ async function createServices(
     // pi refreshes the models again once extensions have added theirs.
     modelRuntime: await pi.ModelRuntime.create({ refreshOnCreate: false }),
     resourceLoaderOptions: {
-      ...(await extensions.loaderOptions(definition, { ...folders, cwd }, settingsManager)),
+      ...(await extensions.loaderOptions(definition, folders, settingsManager)),
       noThemes: true,
       // Not `systemPrompt`, which pi reads as a file name whenever such a file exists.
       systemPromptOverride: (base) => prompt ?? base,

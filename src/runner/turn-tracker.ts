@@ -1,31 +1,29 @@
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
+import { messageOf } from "../protocol/errors.ts";
+import type { Channel } from "./channel.ts";
 
 /**
  * Finds the real start and end of a turn. pi's `agent_end` also comes before each retry, a command has no events
  * at all, and a command that prompts the agent returns before that run starts.
  */
 export class TurnTracker {
+  /** Takes back the inbox items that the turn left in pi's queues. */
+  takeStranded: () => string[] = () => [];
   #session?: AgentSession;
-  #prompts = 0;
+  #tasks = 0;
   #busy = false;
-  #aborted = false;
+  #outcome: { aborted: boolean; errorText?: string } = { aborted: false };
   #closed = false;
 
-  constructor(private readonly events: { onStart(): void; onEnd(aborted: boolean): void }) {}
+  constructor(private readonly channel: Channel) {}
 
   attach(session: AgentSession): void {
     this.#session = session;
     const prompt = session.prompt.bind(session);
-    session.prompt = (...args) => {
-      this.#prompts++;
-      return prompt(...args).finally(() => {
-        this.#prompts--;
-        this.#checkForEnd();
-      });
-    };
+    session.prompt = (...args) => this.#track(() => prompt(...args));
     session.subscribe((event) => {
       if (event.type === "agent_start") this.start();
-      if (event.type === "agent_settled") this.#aborted = event.aborted;
+      if (event.type === "agent_settled") this.#outcome.aborted = event.aborted;
       if (event.type === "agent_settled" || event.type === "compaction_end") this.#checkForEnd();
     });
   }
@@ -33,8 +31,20 @@ export class TurnTracker {
   start(): void {
     if (this.#busy) return;
     this.#busy = true;
-    this.#aborted = false;
-    this.events.onStart();
+    this.#outcome = { aborted: false };
+    this.channel.notify("busy", {});
+  }
+
+  /** Runs `work` as a turn, or as part of the running one. The host hears of it first, and so never asks twice. */
+  run(work: () => Promise<unknown>): void {
+    this.start();
+    void this.#track(async () => {
+      await new Promise((resolve) => setImmediate(resolve));
+      this.channel.flush();
+      await work().catch((error) => {
+        this.#outcome.errorText = messageOf(error);
+      });
+    });
   }
 
   /** A turn that the host cuts off by closing the runner never ends: it was interrupted. */
@@ -42,12 +52,20 @@ export class TurnTracker {
     this.#closed = true;
   }
 
+  #track(task: () => Promise<void>): Promise<void> {
+    this.#tasks++;
+    return task().finally(() => {
+      this.#tasks--;
+      this.#checkForEnd();
+    });
+  }
+
   /** Waits a tick, since pi writes its events through a chain of promises and the end must come after them. */
   #checkForEnd(): void {
     setImmediate(() => {
-      if (!this.#busy || this.#closed || this.#prompts > 0 || !this.#session?.isIdle) return;
+      if (!this.#busy || this.#closed || this.#tasks > 0 || !this.#session?.isIdle) return;
       this.#busy = false;
-      this.events.onEnd(this.#aborted);
+      this.channel.notify("idle", { ...this.#outcome, returned: this.takeStranded() });
     });
   }
 }

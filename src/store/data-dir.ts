@@ -7,6 +7,8 @@ const SQLITE_BUSY = 5;
 export interface DataDir extends Disposable {
   database: string;
   sessionDir(sessionId: string): string;
+  /** For a session whose agent asks for a working folder of its own. */
+  workDir(sessionId: string): string;
   /** Records where this host listens, for the message that a second one gets. */
   announce(url: string): void;
 }
@@ -38,6 +40,7 @@ export function claimDataDir(path: string): DataDir {
   return {
     database: privateFile("pi-web.db"),
     sessionDir: (sessionId) => join(path, "sessions", sessionId),
+    workDir: (sessionId) => join(path, "sessions", sessionId, "work"),
     announce: (url) => writeFileSync(addressFile, ` at ${url} (pid ${process.pid})`),
     [Symbol.dispose]: () => lock.close(),
   };

@@ -20,6 +20,7 @@ const MIGRATIONS: Record<string, Migration> = {
         .addColumn("path", "text", required)
         .addColumn("has_entry", "integer", required)
         .addColumn("cwd", "text", required)
+        .addColumn("has_work_dir", "integer", required)
         .addColumn("env", "text", required)
         .addColumn("trust", "integer")
         .addColumn("model", "text")
@@ -68,6 +69,31 @@ const MIGRATIONS: Record<string, Migration> = {
         .addColumn("rev", "bigint", required)
         .addColumn("json", "text")
         .addPrimaryKeyConstraint("state_key", ["session_id", "key"])
+        .execute();
+    },
+  },
+  "0002-attachments-and-agent-state": {
+    async up({ schema }) {
+      await schema
+        .createTable("attachments")
+        .addColumn("id", "text", key)
+        .addColumn("session_id", "text", ownedBy("sessions"))
+        .addColumn("name", "text", required)
+        .addColumn("mime_type", "text", required)
+        .addColumn("size", "bigint", required)
+        .addColumn("origin", "text", required)
+        .addColumn("meta", "text")
+        .addColumn("catalog_key", "text")
+        .addColumn("created_at", "bigint", required)
+        .execute();
+      await schema.createIndex("attachments_by_session").on("attachments").column("session_id").execute();
+      await schema
+        .createTable("agent_state")
+        .addColumn("agent", "text", required)
+        .addColumn("key", "text", required)
+        .addColumn("rev", "bigint", required)
+        .addColumn("json", "text")
+        .addPrimaryKeyConstraint("agent_state_key", ["agent", "key"])
         .execute();
     },
   },

@@ -22,6 +22,7 @@ export class SessionStore {
         ...session,
         search: session.id,
         has_entry: 0,
+        has_work_dir: 0,
         stopped: 0,
         turn: "none",
         created_at: now,
@@ -39,7 +40,7 @@ export class SessionStore {
     await updateSession(this.db, id, changes);
   }
 
-  /** Removes the session with its transcripts, inbox and state. */
+  /** Removes the session with its transcripts, inbox, state and the records of its attachments. */
   async delete(id: string): Promise<void> {
     await this.db.deleteFrom("sessions").where("id", "=", id).execute();
   }
@@ -65,19 +66,6 @@ export class SessionStore {
       )
       .execute();
     return rows.map(({ id }) => id);
-  }
-
-  async defaultId(source: string): Promise<string | undefined> {
-    const query = this.db.selectFrom("meta").select("value").where("key", "=", `default-session:${source}`);
-    return (await query.executeTakeFirst())?.value;
-  }
-
-  async setDefaultId(source: string, id: string): Promise<void> {
-    await this.db
-      .insertInto("meta")
-      .values({ key: `default-session:${source}`, value: id })
-      .onConflict((conflict) => conflict.column("key").doUpdateSet({ value: id }))
-      .execute();
   }
 }
 

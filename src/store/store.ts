@@ -1,5 +1,8 @@
 import { type Dialect, Kysely } from "kysely";
+import { AgentStateStore } from "./agent-state.ts";
+import { AttachmentStore } from "./attachments.ts";
 import { InboxStore } from "./inbox.ts";
+import { MetaStore } from "./meta.ts";
 import { migrate } from "./migrations.ts";
 import { SessionStore } from "./sessions.ts";
 import { StateStore } from "./state.ts";
@@ -16,6 +19,9 @@ export async function openStore(dialect: Dialect) {
     transcripts: new TranscriptStore(db),
     inbox: new InboxStore(db),
     state: new StateStore(db),
+    agentState: new AgentStateStore(db),
+    attachments: new AttachmentStore(db),
+    meta: new MetaStore(db),
     close: () => db.destroy(),
   };
 }

@@ -12,6 +12,8 @@ export interface SessionRow {
   /** Once set, a missing entry is an error: the agent must not turn into pi's coding agent, shell and all. */
   has_entry: Flag;
   cwd: string;
+  /** Whether the agent last asked to work in a folder of the session's own instead. */
+  has_work_dir: Flag;
   /** JSON object. */
   env: string;
   trust: Flag | null;
@@ -48,7 +50,24 @@ export interface EntryRow {
   json: string;
 }
 
+export interface AttachmentRow {
+  id: string;
+  session_id: string;
+  name: string;
+  mime_type: string;
+  size: number;
+  origin: "upload" | "tool-output";
+  /** JSON object. */
+  meta: string | null;
+  /** The id and version of the catalog entry that it was made from. */
+  catalog_key: string | null;
+  created_at: number;
+}
+
 export interface Tables {
+  attachments: AttachmentRow;
+  /** `agent` is a session's `source`. */
+  agent_state: { agent: string; key: string; rev: number; json: string | null };
   meta: { key: string; value: string };
   sessions: SessionRow;
   transcripts: TranscriptRow;

@@ -87,7 +87,7 @@ test("the body limit and timeout are settings, and nonsense in one gives the def
   });
   expect(refusal(await session.post("/agent-routes/echo", "12345"))).toBe("413 PAYLOAD_TOO_LARGE");
   expect((await session.route("echo", "1234")).body).toBe(1234);
-  expect(host.stderr).toContain("PI_WEB_AGENT_ROUTE_TIMEOUT_MS=-5 is not a positive whole number");
+  expect(host.stderr).toContain("PI_WEB_AGENT_ROUTE_TIMEOUT_MS=-5 is not a whole number");
 });
 
 test("routes can be turned off", async () => {

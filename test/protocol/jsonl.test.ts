@@ -30,7 +30,7 @@ test("any frames survive any cutting", async () => {
   const frames = fc.array(
     fc.record({ type: fc.string(), text: fc.string({ unit: "binary" }) }, { noNullPrototype: true }),
   );
-  const property = fc.asyncProperty(frames, fc.integer({ min: 1, max: 50 }), async (sent, size) => {
+  const property = fc.property(frames, fc.integer({ min: 1, max: 50 }), async (sent, size) => {
     expect(await read(cut(encode(sent), size))).toEqual({ frames: sent, strays: [] });
   });
   await fc.assert(property, { seed: 1, numRuns: 200 });

@@ -1,5 +1,5 @@
 import type { JsonAgentSessionEvent } from "@earendil-works/pi-coding-agent";
-import type { Notice, NoticeType } from "../../protocol/frames.ts";
+import type { Notice, NoticeType, RequestParams, RequestResult, RequestType } from "../../protocol/frames.ts";
 import type { Control } from "../../protocol/stream.ts";
 import type { Runner } from "../process/runner.ts";
 
@@ -13,9 +13,14 @@ export type FrameHandlers = { [T in NoticeType]?: Handler<Notice<T>> } & {
   [T in PiEvent["type"]]?: Handler<Extract<PiEvent, { type: T }>>;
 };
 
+export type RequestHandlers = {
+  [T in RequestType]?: (params: RequestParams<T>) => RequestResult<T> | Promise<RequestResult<T>>;
+};
+
 /** The host's side of one concern of a session. Each frame type belongs to one bridge. */
 export interface Bridge {
   frames?: FrameHandlers;
+  requests?: RequestHandlers;
   /** The session has been read from the store, and has no runner. */
   restore?(): Promise<void>;
   /** A runner is ready. */

@@ -64,6 +64,7 @@ export class InboxBridge implements Bridge {
       await session.host.store.inbox.add(session.id, item);
       this.#entries.set(item.id, entry);
     });
+    session.bridges.display.forgetEditorText();
     this.live();
     const timer = setTimeout(() => {
       sender.resolve("queued");

@@ -1,11 +1,15 @@
 import type { Session } from "../session.ts";
+import { AgentStateBridge } from "./agent-state.ts";
+import { AttachmentsBridge } from "./attachments.ts";
+import { CatalogBridge } from "./catalog.ts";
+import { DialogsBridge } from "./dialogs.ts";
+import { DisplayBridge } from "./display.ts";
 import { InboxBridge } from "./inbox.ts";
 import { LogBridge } from "./log.ts";
 import { RoutesBridge } from "./routes.ts";
 import { StateBridge } from "./state.ts";
 import { TranscriptBridge } from "./transcript.ts";
 import { TurnBridge } from "./turn.ts";
-import { UiBridge } from "./ui.ts";
 
 export type Bridges = ReturnType<typeof createBridges>;
 
@@ -16,7 +20,11 @@ export function createBridges(session: Session) {
     transcript: new TranscriptBridge(session),
     inbox: new InboxBridge(session),
     state: new StateBridge(session),
-    ui: new UiBridge(session),
+    agentState: new AgentStateBridge(session),
+    attachments: new AttachmentsBridge(session),
+    catalog: new CatalogBridge(session),
+    dialogs: new DialogsBridge(session),
+    display: new DisplayBridge(session),
     turn: new TurnBridge(session),
     routes: new RoutesBridge(session),
   };

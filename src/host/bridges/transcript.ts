@@ -7,6 +7,7 @@ import type { Notice, Params } from "../../protocol/frames.ts";
 import { wholeLines } from "../../protocol/jsonl.ts";
 import type { SessionChanges } from "../../store/sessions.ts";
 import type { EntryRow, TranscriptRow } from "../../store/tables.ts";
+import { withParts } from "../attachments/mentions.ts";
 import { parseEntry, toMessage } from "../entries.ts";
 import type { Session } from "../session.ts";
 import { isInside } from "../source/paths.ts";
@@ -62,7 +63,10 @@ export class TranscriptBridge implements Bridge {
       throw new PiWebError("INVALID_PARAM", "before is not the entryId of a message here.", { fields: ["before"] });
     }
     const page = rows.slice(-limit);
-    const messages = page.map(({ json }) => toMessage(JSON.parse(json))).filter((message) => message !== undefined);
+    const messages = page.map(({ json }) => {
+      const message = toMessage(JSON.parse(this.session.bridges.attachments.withFreshLinks(json))) ?? {};
+      return message.role === "user" ? { ...message, content: withParts(this.session, message.content) } : message;
+    });
     return { messages, before: rows.length > page.length ? page[0]?.id : undefined };
   }
 

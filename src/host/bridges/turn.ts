@@ -1,5 +1,7 @@
 import type { Usage } from "../../protocol/agent.ts";
+import type { Notice } from "../../protocol/frames.ts";
 import type { Chunk, SessionSnapshot } from "../../protocol/stream.ts";
+import { withParts } from "../attachments/mentions.ts";
 import type { Runner } from "../process/runner.ts";
 import type { Session } from "../session.ts";
 import { ChunkWriter } from "../stream/chunks.ts";
@@ -8,7 +10,11 @@ import type { Bridge, FrameHandlers } from "./bridge.ts";
 /** Follows the session's turns. Each gets one `start` and one `finish`, `abort` or `error`, whatever happens to it. */
 export class TurnBridge implements Bridge {
   usage?: Usage;
-  readonly #chunks = new ChunkWriter((chunk) => this.session.stream.chunk(chunk));
+  readonly #chunks = new ChunkWriter({
+    write: (chunk) => this.session.stream.chunk(chunk),
+    warn: (message) => this.session.bridges.log.host("warn", message),
+    userContent: (content) => withParts(this.session, content),
+  });
   #startedAt?: number;
   #isCompacting = false;
 
@@ -21,12 +27,13 @@ export class TurnBridge implements Bridge {
       this.session.stream.chunk({ type: "start" });
       this.#changed();
     },
-    idle: async ({ aborted, returned }) => {
-      const { errorText } = this.#chunks;
+    idle: async ({ aborted, returned, errorText = this.#chunks.errorText }) => {
       await this.session.update({ turn: "none" });
       this.#end(aborted ? { type: "abort" } : errorText ? { type: "error", errorText } : { type: "finish" });
       this.session.bridges.inbox.takeBack(returned);
     },
+    shell: ({ type: _, ...data }: Notice<"shell"> & { type?: string }) =>
+      this.session.stream.chunk({ type: "data-pi-shell", data }),
     usage: ({ model, thinkingLevel, stats }) => {
       this.usage = { model, thinkingLevel, stats };
       this.session.publishSnapshot();

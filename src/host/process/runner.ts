@@ -101,7 +101,8 @@ export class Runner {
   async stop(reason: PiWebError): Promise<void> {
     this.failure ??= reason;
     this.#calls.failAll(reason);
-    this.child.stdin.end();
+    // Its input stays open, since those hooks may still ask things of the host.
+    this.send({ type: "shut_down" });
     const timer = setTimeout(() => this.kill(reason), STOP_GRACE_MS);
     await this.exited;
     clearTimeout(timer);

@@ -11,7 +11,8 @@ export function readEnvFiles(dirs: readonly string[]): Record<string, string> {
   return Object.assign({}, ...envFiles(dirs).map((file) => parseEnv(readTextFile(file) ?? "")));
 }
 
-/** An agent with a shell could use the token to reach every other session. */
-export function withoutToken({ PI_WEB_TOKEN: _, ...env }: Record<string, string>): Record<string, string> {
-  return env;
+/** An agent with a shell could use these to reach every other session, and its files. */
+export function withoutSecrets(env: Record<string, string>): Record<string, string> {
+  const { PI_WEB_TOKEN: _token, PI_WEB_ATTACHMENT_SECRET: _secret, ...rest } = env;
+  return rest;
 }

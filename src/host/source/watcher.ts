@@ -6,7 +6,17 @@ import { ENTRY_NAMES } from "./entry.ts";
 import { isInside } from "./paths.ts";
 
 const CODE = /\.[cm]?[jt]sx?$/;
-const ROOT_FILES = [...ENTRY_NAMES, "package.json", "tsconfig.json", "AGENTS.md", "CLAUDE.md", ".env", ".env.local"];
+const ROOT_FILES = [
+  ".pizzapi",
+  ".pizzapi/config.json",
+  ...ENTRY_NAMES,
+  "package.json",
+  "tsconfig.json",
+  "AGENTS.md",
+  "CLAUDE.md",
+  ".env",
+  ".env.local",
+];
 const PI_RESOURCE =
   /^\.pi\/(settings\.json|mcp\.json|(APPEND_)?SYSTEM\.md|(skills|prompts)\/.*\.md|extensions\/.*\.[cm]?[jt]s)$/;
 

@@ -1,6 +1,15 @@
 import { randomBytes } from "node:crypto";
+import { UI_DETAILS_KEY } from "../../protocol/constants.ts";
 import type { Chunk } from "../../protocol/stream.ts";
+import { parseUiSpec } from "../../protocol/ui-spec.ts";
 import type { FrameHandlers } from "../bridges/bridge.ts";
+
+interface Output {
+  write(chunk: Chunk): void;
+  warn(message: string): void;
+  /** A user message's content as clients get it. */
+  userContent(content: unknown): unknown;
+}
 
 /** Turns the events of pi's turns into chunks. The turn's own start and end are not among them. */
 export class ChunkWriter {
@@ -10,39 +19,55 @@ export class ChunkWriter {
   readonly #openParts = new Map<number, { kind: "text" | "reasoning"; id: string }>();
 
   readonly frames: FrameHandlers = {
-    turn_start: () => this.write({ type: "start-step" }),
-    turn_end: () => this.write({ type: "finish-step" }),
+    turn_start: () => this.output.write({ type: "start-step" }),
+    turn_end: () => this.output.write({ type: "finish-step" }),
     message_update: ({ assistantMessageEvent: event }) => {
       if (event.type === "text_delta" || event.type === "thinking_delta") {
         const { kind, id } = this.#part(event);
-        this.write({ type: `${kind}-delta`, id, delta: event.delta });
+        this.output.write({ type: `${kind}-delta`, id, delta: event.delta });
       } else if (event.type === "text_start" || event.type === "thinking_start") this.#part(event);
       else if (event.type === "text_end" || event.type === "thinking_end") this.#endPart(event.contentIndex);
     },
     message_end: ({ message }) => {
-      if (message.role === "user" || message.role === "custom")
-        this.write({ type: "data-pi-message", data: { ...message } });
+      if (message.role === "custom") this.output.write({ type: "data-pi-message", data: { ...message } });
+      if (message.role === "user")
+        this.output.write({
+          type: "data-pi-message",
+          data: { ...message, content: this.output.userContent(message.content) },
+        });
       if (message.role !== "assistant") return;
       this.endParts();
       this.errorText = message.stopReason === "error" ? (message.errorMessage ?? "The model failed.") : undefined;
     },
     tool_execution_start: ({ toolCallId, toolName, args }) =>
-      this.write({ type: "tool-input-available", toolCallId, toolName, input: args }),
-    tool_execution_update: ({ toolCallId, partialResult }) =>
-      this.write({ type: "tool-output-available", toolCallId, output: partialResult, preliminary: true }),
+      this.output.write({ type: "tool-input-available", toolCallId, toolName, input: args }),
+    tool_execution_update: ({ toolCallId, toolName, partialResult: output }) => {
+      const emitted = output?.details?.[UI_DETAILS_KEY];
+      if (emitted === undefined)
+        return this.output.write({ type: "tool-output-available", toolCallId, output, preliminary: true });
+      const { spec, problem } = parseUiSpec(emitted);
+      if (spec) this.output.write({ type: "data-pi-ui", toolCallId, data: spec });
+      else this.output.warn(`The UI that ${toolName} emitted is not shown: ${problem}`);
+    },
     tool_execution_end: ({ toolCallId, result, isError }) =>
-      this.write(
+      this.output.write(
         isError
           ? { type: "tool-output-error", toolCallId, errorText: textOf(result) }
           : { type: "tool-output-available", toolCallId, output: result, isError: false },
       ),
     auto_retry_start: ({ attempt, maxAttempts, delayMs, errorMessage }) =>
-      this.write({ type: "data-pi-auto-retry", data: { phase: "start", attempt, maxAttempts, delayMs, errorMessage } }),
+      this.output.write({
+        type: "data-pi-auto-retry",
+        data: { phase: "start", attempt, maxAttempts, delayMs, errorMessage },
+      }),
     auto_retry_end: ({ attempt, success, finalError }) =>
-      this.write({ type: "data-pi-auto-retry", data: { phase: "end", attempt, success, errorMessage: finalError } }),
+      this.output.write({
+        type: "data-pi-auto-retry",
+        data: { phase: "end", attempt, success, errorMessage: finalError },
+      }),
   };
 
-  constructor(private readonly write: (chunk: Chunk) => void) {}
+  constructor(private readonly output: Output) {}
 
   /** pi ends no part of a reply that was aborted or cut off. */
   endParts(): void {
@@ -54,7 +79,7 @@ export class ChunkWriter {
     if (!part) {
       part = { kind: type.startsWith("text") ? "text" : "reasoning", id: randomBytes(6).toString("base64url") };
       this.#openParts.set(contentIndex, part);
-      this.write({ type: `${part.kind}-start`, id: part.id });
+      this.output.write({ type: `${part.kind}-start`, id: part.id });
     }
     return part;
   }
@@ -62,7 +87,7 @@ export class ChunkWriter {
   #endPart(index: number): void {
     const part = this.#openParts.get(index);
     this.#openParts.delete(index);
-    if (part) this.write({ type: `${part.kind}-end`, id: part.id });
+    if (part) this.output.write({ type: `${part.kind}-end`, id: part.id });
   }
 }
 

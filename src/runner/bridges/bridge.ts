@@ -1,11 +1,13 @@
-import type { AgentSession } from "@earendil-works/pi-coding-agent";
+import type { AgentSession, AgentSessionRuntime, ExtensionUIContext } from "@earendil-works/pi-coding-agent";
 import type { Logger } from "../../kit/index.ts";
 import type { CommandType, Params, Result } from "../../protocol/frames.ts";
+import type { Attachments } from "../attachment-context.ts";
 import type { Channel } from "../channel.ts";
 import type { Agent } from "../definition.ts";
+import type { HostLink } from "../host-link.ts";
 import type { Resources } from "../resources.ts";
-import type { RpcMode } from "../rpc-mode.ts";
 import type { Choices } from "../runtime.ts";
+import type { TurnTracker } from "../turn-tracker.ts";
 
 export type CommandHandlers = { [T in CommandType]?: (params: Params<T>) => Result<T> | Promise<Result<T>> };
 
@@ -17,20 +19,33 @@ export interface Bridge {
   open?(request: Params<"open">): void;
   /** Called with each pi session, before its `session_start`. */
   attach?(session: AgentSession): void;
-  /** The host has ended the input. */
+  /** The runner is about to shut down. */
   close?(): void;
 }
 
 export interface BridgeContext {
   readonly request: Params<"load">;
   readonly channel: Channel;
-  readonly rpc: RpcMode;
+  readonly host: HostLink;
+  readonly turn: TurnTracker;
+  /** Absent in a runner that has no host. */
+  readonly attachments?: Attachments;
   readonly log: Logger;
   readonly choices: Choices;
   readonly resources: Resources;
   readonly agent: Agent;
+  readonly runtime: AgentSessionRuntime;
   /** pi's current session. */
   readonly session: AgentSession;
+  /** Settles when `session_start` has ended, and pi's session is not being replaced. */
+  started(): Promise<void>;
   /** A dialog is open: if `session_start` opened it, the session is as ready as it can get. */
   waitsForUser(): void;
+}
+
+/** Replaces parts of the UI that pi's RPC mode gives to extensions. */
+export function extendUi(session: AgentSession, parts: Partial<ExtensionUIContext>): void {
+  const bind = session.bindExtensions.bind(session);
+  session.bindExtensions = (bindings) =>
+    bind({ ...bindings, uiContext: bindings.uiContext && Object.assign(bindings.uiContext, parts) });
 }

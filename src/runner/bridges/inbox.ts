@@ -1,9 +1,10 @@
+import { readFile } from "node:fs/promises";
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
 import type { Disposition, InboxItem } from "../../protocol/agent.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { requireModel } from "../models.ts";
+import { commandIn } from "../own-commands.ts";
 import { beforeAppend } from "../pi.ts";
-import { TurnTracker } from "../turn-tracker.ts";
 import type { Bridge, BridgeContext } from "./bridge.ts";
 
 type Message = Parameters<AgentSession["agent"]["steer"]>[0];
@@ -13,7 +14,7 @@ type Message = Parameters<AgentSession["agent"]["steer"]>[0];
  * which is how the host knows, even after a crash, that it arrived.
  */
 export function inboxBridge(context: BridgeContext): Bridge {
-  const { channel } = context;
+  const { turn } = context;
   const itemIds = new WeakMap<object, string>();
   /** What waits in pi's queues, from us or from extensions. */
   const queued = new Map<Message, InboxItem["behavior"]>();
@@ -29,34 +30,32 @@ export function inboxBridge(context: BridgeContext): Bridge {
     return { ...texts, itemIds: waiting.flatMap(([message]) => itemIds.get(message) ?? []) };
   };
 
-  const turn = new TurnTracker({
-    onStart: () => channel.notify("busy", {}),
-    // After an abort, or a replaced session, pi would leave queued messages where they are.
-    onEnd(aborted) {
-      const isOurs = (message: Message) => itemIds.has(message);
-      const stranded = [...queued.keys()].some(isOurs);
-      channel.notify("idle", {
-        aborted,
-        returned: stranded ? takeBack(context.session, (m) => !isOurs(m)).itemIds : [],
-      });
-    },
-  });
+  // After an abort, or a replaced session, pi would leave queued messages where they are.
+  turn.takeStranded = () => {
+    const isOurs = (message: Message) => itemIds.has(message);
+    return [...queued.keys()].some(isOurs) ? takeBack(context.session, (message) => !isOurs(message)).itemIds : [];
+  };
 
-  const isCommand = (text: string) =>
-    text.startsWith("/") && context.session.extensionRunner.getCommand(text.slice(1).split(" ", 1)[0] ?? "");
+  async function readImage(id: string): Promise<NonNullable<InboxItem["images"]>[number]> {
+    const { path, attachment } = await context.host.ask("attachment_get", { id });
+    return { type: "image", mimeType: attachment.mimeType, data: await readFile(path, "base64") };
+  }
 
-  async function deliver({ id, message, images, behavior }: InboxItem): Promise<Disposition> {
-    await context.rpc.started;
-    if (isCommand(message)) {
-      // Reported as handled before it runs, so that a command that was cut off is never run again.
-      turn.start();
-      const run = context.session.prompt.bind(context.session, message, { source: "rpc" });
-      setImmediate(() => {
-        channel.flush();
-        void run();
-      });
+  async function deliver({
+    id,
+    message,
+    images: inline = [],
+    imageIds = [],
+    behavior,
+  }: InboxItem): Promise<Disposition> {
+    await context.started();
+    const command = commandIn(message, context);
+    if (command) {
+      turn.run(command);
       return "handled";
     }
+    const all = [...inline, ...(await Promise.all(imageIds.map(readImage)))];
+    const images = all.length > 0 ? all : undefined;
     if (context.session.isCompacting && !context.session.isStreaming) await context.session.waitForIdle();
     // An extension's input handler may need no model, so a missing one only matters once pi refuses.
     const noModel = await requireModel(context.session).catch((error: unknown) => error);
@@ -78,7 +77,6 @@ export function inboxBridge(context: BridgeContext): Bridge {
   return {
     attach(session) {
       const { agent } = session;
-      turn.attach(session);
       for (const message of queued.keys()) if (!itemIds.has(message)) queued.delete(message);
       for (const behavior of ["steer", "followUp"] as const) {
         const enqueue = agent[behavior].bind(agent);
@@ -102,7 +100,6 @@ export function inboxBridge(context: BridgeContext): Bridge {
         if (entry.type === "message") Object.assign(entry, { inboxId: itemIds.get(entry.message) });
       });
     },
-    close: () => turn.close(),
     commands: {
       deliver: ({ item }) => deliver(item),
       clear_queue: () => takeBack(context.session, ({ role }) => role !== "user"),

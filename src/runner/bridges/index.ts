@@ -1,20 +1,32 @@
+import { agentStateBridge } from "./agent-state.ts";
+import { attachmentsBridge } from "./attachments.ts";
 import type { Bridge, BridgeContext } from "./bridge.ts";
+import { catalogBridge } from "./catalog.ts";
+import { commandsBridge } from "./commands.ts";
+import { dialogsBridge } from "./dialogs.ts";
+import { displayBridge } from "./display.ts";
 import { inboxBridge } from "./inbox.ts";
 import { modelsBridge } from "./models.ts";
 import { residencyBridge } from "./residency.ts";
 import { routesBridge } from "./routes.ts";
 import { stateBridge } from "./state.ts";
+import { surfacesBridge } from "./surfaces.ts";
 import { toolsBridge } from "./tools.ts";
 import { transcriptBridge } from "./transcript.ts";
-import { uiBridge } from "./ui.ts";
 
 const BRIDGES = [
   stateBridge,
+  agentStateBridge,
+  surfacesBridge,
+  attachmentsBridge,
+  catalogBridge,
   transcriptBridge,
   routesBridge,
   inboxBridge,
   modelsBridge,
-  uiBridge,
+  dialogsBridge,
+  displayBridge,
+  commandsBridge,
   toolsBridge,
   residencyBridge,
 ];

@@ -5,8 +5,11 @@ export function residencyBridge(context: BridgeContext): Bridge {
   return {
     commands: {
       resources() {
-        const { agent, resources, session } = context;
-        return { pinned: !session.isIdle || (agent.definition.keepAlive ?? resources.pinned), ports: resources.ports };
+        const { agent, resources, session, host } = context;
+        return {
+          pinned: !session.isIdle || host.isWaiting || (agent.definition.keepAlive ?? resources.pinned),
+          ports: resources.ports,
+        };
       },
     },
   };

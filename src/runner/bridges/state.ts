@@ -1,8 +1,8 @@
 import { SESSION_STATE_SEAM_KEY, type SessionStateSeam } from "../../kit/session-state.ts";
 import type { StateEntry } from "../../protocol/agent.ts";
-import { messageOf } from "../../protocol/errors.ts";
-import { toExactJson } from "../../protocol/json.ts";
+import { PiWebError } from "../../protocol/errors.ts";
 import { formatBytes, LIMITS } from "../../protocol/limits.ts";
+import { assertStateKey, NO_REV, staleRev, toStateJson } from "../../protocol/state-value.ts";
 import type { Bridge, BridgeContext } from "./bridge.ts";
 
 /** Holds the session's shared state. Reads and writes are local; the host stores and streams the changes. */
@@ -12,7 +12,9 @@ export function stateBridge({ channel, request }: BridgeContext): Bridge {
   let totalBytes = 0;
   let isOpen = false;
 
-  const sizeOf = (entry?: StateEntry) => (entry?.json ? entry.key.length + Buffer.byteLength(entry.json) : 0);
+  const sizeOf = (entry?: Omit<StateEntry, "rev">) =>
+    entry?.json ? entry.key.length + Buffer.byteLength(entry.json) : 0;
+  const revOf = (key: string) => entries.get(key)?.rev ?? NO_REV;
   const put = (entry: StateEntry) => {
     totalBytes += sizeOf(entry) - sizeOf(entries.get(entry.key));
     entries.set(entry.key, entry);
@@ -22,10 +24,17 @@ export function stateBridge({ channel, request }: BridgeContext): Bridge {
     unsent.clear();
   };
   const write = (key: string, json: string | undefined) => {
-    const entry = { key, json, rev: (entries.get(key)?.rev ?? -1) + 1 };
+    const entry = { key, json, rev: revOf(key) + 1 };
     put(entry);
     if (isOpen && unsent.size === 0) channel.owe(send);
     unsent.set(key, entry);
+    return entry.rev;
+  };
+  const writeWithinLimit = (key: string, json: string | undefined) => {
+    if (totalBytes + sizeOf({ key, json }) - sizeOf(entries.get(key)) <= LIMITS.stateTotalBytes)
+      return write(key, json);
+    const limit = formatBytes(LIMITS.stateTotalBytes);
+    throw new PiWebError("PAYLOAD_TOO_LARGE", `Cannot set state "${key}": the session's state would be over ${limit}.`);
   };
 
   const seam: SessionStateSeam = {
@@ -33,22 +42,9 @@ export function stateBridge({ channel, request }: BridgeContext): Bridge {
       const json = entries.get(key)?.json;
       return json === undefined ? undefined : JSON.parse(json);
     },
-    set(key, value) {
-      try {
-        assertKey(key);
-        const json = toExactJson(value);
-        const bytes = Buffer.byteLength(json);
-        if (bytes > LIMITS.stateValueBytes) throw new Error(`the value is over ${formatBytes(LIMITS.stateValueBytes)}`);
-        if (totalBytes + bytes - sizeOf(entries.get(key)) > LIMITS.stateTotalBytes) {
-          throw new Error(`the session's state would be over ${formatBytes(LIMITS.stateTotalBytes)}`);
-        }
-        write(key, json);
-      } catch (error) {
-        throw new TypeError(`Cannot set state "${String(key).slice(0, 100)}": ${messageOf(error)}.`);
-      }
-    },
+    set: (key, value) => void writeWithinLimit(key, toStateJson(key, value)),
     delete(key) {
-      assertKey(key);
+      assertStateKey(key);
       write(key, undefined);
     },
     snapshot: () =>
@@ -59,11 +55,17 @@ export function stateBridge({ channel, request }: BridgeContext): Bridge {
   Object.assign(globalThis, { [SESSION_STATE_SEAM_KEY]: seam });
 
   return {
+    commands: {
+      state_write({ key, json, rev }) {
+        if (rev !== undefined && rev !== revOf(key)) throw staleRev(key, revOf(key));
+        return writeWithinLimit(key, json);
+      },
+    },
     // Until now the runner being replaced may have gone on writing, so what loading wrote goes on top of that.
     open({ state }) {
       if (state) {
         const written = [...unsent.values()];
-        for (const { key } of written) put({ key, rev: -1 });
+        for (const { key } of written) put({ key, rev: NO_REV });
         for (const entry of state) put(entry);
         for (const { key, json } of written) write(key, json);
       }
@@ -71,10 +73,4 @@ export function stateBridge({ channel, request }: BridgeContext): Bridge {
       if (unsent.size > 0) channel.owe(send);
     },
   };
-}
-
-function assertKey(key: unknown): void {
-  const isValid = typeof key === "string" && key !== "" && key.length <= LIMITS.stateKeyLength;
-  if (isValid && key.isWellFormed() && !key.includes("\0")) return;
-  throw new TypeError(`a state key must be text of 1 to ${LIMITS.stateKeyLength} characters`);
 }

@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
 import type { ExtensionUIContext, ExtensionUIDialogOptions } from "@earendil-works/pi-coding-agent";
 import type { UiResponse } from "../../protocol/agent.ts";
-import type { Bridge, BridgeContext } from "./bridge.ts";
+import { type Bridge, type BridgeContext, extendUi } from "./bridge.ts";
 
 /**
  * Takes over the dialogs of pi's RPC mode. Its own cannot be answered during `session_start`,
  * and say nothing when they time out or are aborted.
  */
-export function uiBridge(context: BridgeContext): Bridge {
+export function dialogsBridge(context: BridgeContext): Bridge {
   const { channel } = context;
   const open = new Map<string, (answer?: UiResponse) => void>();
   let isClosed = false;
@@ -43,11 +43,7 @@ export function uiBridge(context: BridgeContext): Bridge {
   const answer = (response: UiResponse) => open.get(response.id)?.(response);
 
   return {
-    attach(session) {
-      const bind = session.bindExtensions.bind(session);
-      session.bindExtensions = (bindings) =>
-        bind({ ...bindings, uiContext: bindings.uiContext && Object.assign(bindings.uiContext, dialogs) });
-    },
+    attach: (session) => extendUi(session, dialogs),
     close() {
       isClosed = true;
       cancelAll();

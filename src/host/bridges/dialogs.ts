@@ -5,16 +5,16 @@ import type { Control } from "../../protocol/stream.ts";
 import type { Session } from "../session.ts";
 import type { Bridge, FrameHandlers } from "./bridge.ts";
 
-/** Passes extensions' UI requests to clients, and holds the open dialogs, so that one survives a reconnect. */
-export class UiBridge implements Bridge {
+/** Holds the dialogs that extensions have open, so that one survives a reconnect. */
+export class DialogsBridge implements Bridge {
   readonly #dialogs = new Map<string, { request: UiRequest; isAnswered: boolean }>();
 
   readonly frames: FrameHandlers = {
     extension_ui_request: (request) => {
-      if (DIALOG_METHODS.some((method) => method === request.method)) {
-        this.#dialogs.set(request.id, { request, isAnswered: false });
-        this.session.lifecycle.changed();
-      }
+      if (!DIALOG_METHODS.some((method) => method === request.method))
+        return this.session.bridges.display.show(request);
+      this.#dialogs.set(request.id, { request, isAnswered: false });
+      this.session.lifecycle.changed();
       this.session.stream.control({ control: "extension-ui", request });
     },
     dialog_closed: ({ dialogId }) => this.#close(dialogId),
