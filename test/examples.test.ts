@@ -7,6 +7,36 @@ const toolsOffered = (model) => (model.requests.at(-1).tools ?? []).map((one) =>
 const systemPrompt = (model) => textOf(model.requests.at(-1).messages[0]);
 
 const checks = {
+  async state({ host, session }) {
+    await (await host.create()).ask("call increment");
+    await session.post("/state", { key: "count", value: 10 });
+    expect(replyOf(await session.ask("call increment"))).toContain("The counter is 11. All sessions have added 2.");
+  },
+  async surface({ session }) {
+    await session.ask('call add_item {"text":"milk"}');
+    expect((await session.post("/surfaces/list/add", { text: "tea" })).body.data).toEqual({ count: 2 });
+    await session.post("/surfaces/list/tick", { text: "milk" });
+    expect((await session.get("/surfaces")).body.surfaces[0].state.items.map(({ done }) => done)).toEqual([
+      true,
+      false,
+    ]);
+  },
+  async attachments({ host, session }) {
+    const { attachmentId } = (await session.post("/attachment-catalog/fruit/materialize")).body;
+    await session.ask(`call sort_lines {"attachmentId":"${attachmentId}"}`);
+    expect((await host.get((await session.messages()).at(-2).details.displayUrl)).text).toBe("apple\nfig\npear\n");
+  },
+  async "server-driven-ui"({ session }) {
+    const shown = (await session.ask("call machine_report")).filter(({ type }) => type === "data-pi-ui");
+    expect(shown.map(({ data }) => data.kind)).toEqual(["builtin", "sandbox"]);
+  },
+  async dialogs({ session }) {
+    const stream = await session.stream();
+    await session.send('call bash {"command":"echo ran"}');
+    await session.answer(await stream.request("confirm"), { confirmed: true });
+    expect(replyOf(await stream.turn())).toContain("ran");
+    expect((await stream.request("setStatus")).statusText).toBe("Commands allowed: 1");
+  },
   async minimal({ session, model }) {
     expect(replyOf(await session.ask("hi"))).toBe("echo: hi");
     expect(toolsOffered(model)).toEqual([]);

@@ -1,6 +1,7 @@
 import { stripVTControlCharacters, styleText } from "node:util";
 import type { HostEvent } from "../host/context.ts";
 import type { AgentRouteInfo, ErrorBody, ModelRef } from "../protocol/agent.ts";
+import { STUB_PROVIDER } from "../protocol/constants.ts";
 
 /** Many sessions of one agent fail to reload for the same reason. */
 const REPEAT_AFTER_MS = 3000;
@@ -90,7 +91,7 @@ function field(label: string, value: string): void {
 
 function describeModel(model: ModelRef | undefined): string {
   if (!model) return paint("yellow", "none. Routes work; to chat, set an API key, run `pi-web login`, or add --stub.");
-  if (model.provider === "stub")
+  if (model.provider === STUB_PROVIDER)
     return paint("yellow", "offline. It echoes, and calls a tool when told: call NAME {json}");
   return paint("none", `${model.provider}/${model.modelId}`);
 }

@@ -30,7 +30,7 @@ export interface LoadOptions {
 
 /** The session, as its lifecycle needs it. */
 export interface Owner {
-  /** Whether a turn, a compaction or a dialog is under way. */
+  /** Whether a turn, a compaction, a dialog or the delivery of a message is under way. */
   readonly isEngaged: boolean;
   load(options: LoadOptions): Promise<Runner>;
   open(runner: Runner): Promise<void>;
@@ -53,6 +53,8 @@ export class Lifecycle {
   waiting = 0;
   readonly reload: Reload;
   #crashes = 0;
+  /** Counts the calls in flight that began since the last `callsSoFar`. */
+  #recent = { calls: 0 };
   #change?: PromiseWithResolvers<void>;
 
   constructor(
@@ -81,6 +83,8 @@ export class Lifecycle {
       this.lastUsed = performance.now();
       let runner = this.#available();
       for (; !runner; runner = this.#available()) await this.#awaitRunner();
+      const recent = this.#recent;
+      recent.calls++;
       this.calls++;
       try {
         return await action(runner);
@@ -88,16 +92,24 @@ export class Lifecycle {
         if (!(error instanceof UnreadCallError) || attempt > 2) throw error;
         await runner.exited;
       } finally {
-        if (--this.calls === 0) this.changed();
+        this.calls--;
+        if (--recent.calls === 0) this.changed();
       }
     }
+  }
+
+  /** Returns a test of whether the calls in flight now have ended, whatever begins later. */
+  callsSoFar(): () => boolean {
+    const later = { calls: 0 };
+    this.#recent = later;
+    return () => this.calls === later.calls;
   }
 
   /** Starts a runner unless there is one, and says nothing of failure beyond the phase. */
   wake(): void {
     if (this.phase.name !== "asleep" && this.phase.name !== "failed") return;
+    const delay = "crash" in this.phase && BACK_OFF_MS[Math.min(this.#crashes, BACK_OFF_MS.length) - 1];
     void this.#transition("starting", async (signal) => {
-      const delay = BACK_OFF_MS[Math.min(this.#crashes, BACK_OFF_MS.length) - 1];
       if (delay) await sleep(delay, undefined, { signal });
       const noRoom = await this.residents.admit(this, signal);
       return noRoom ? { name: "asleep", noRoom } : this.#start(undefined, signal);

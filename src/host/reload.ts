@@ -7,9 +7,11 @@ import type { Runner } from "./process/runner.ts";
 const DEBOUNCE_MS = 200;
 /** Long enough for an editor to finish writing the file. */
 const LOAD_EARLY_AFTER_MS = 10;
-/** Past this, requests go to the old code rather than wait for saves that never stop or a load that takes long. */
+/** Past this, requests go to the old code rather than wait for endless saves, a slow load or a slow call. */
 const HOLD_LIMIT_MS = 5000;
 const FORCED_DRAIN_MS = 2000;
+
+type Until = (condition: () => boolean) => Promise<void>;
 
 const superseded = () => new PiWebError("RUNNER_CRASHED", "Newer code replaced this runner's.");
 
@@ -112,7 +114,11 @@ export class Reload {
     try {
       await untilMs(debounceMs);
       if (failure()) await throwUnlessPortIsOurs(failure(), old);
-      await this.#drain(pending, old, until);
+      if (!(await this.#drain(pending, old, until))) {
+        // Not kept through the wait: its timers would run beside those of the old code.
+        next?.kill(superseded());
+        return await this.#waitAndRetry(pending, old, until);
+      }
       await throwUnlessPortIsOurs(failure(), old);
       signal.throwIfAborted();
     } catch (error) {
@@ -130,22 +136,31 @@ export class Reload {
     this.#report(pending);
   }
 
-  /** Waits until the old runner has no turn, dialog or call left. */
-  async #drain(pending: Pending, old: Runner, until: (condition: () => boolean) => Promise<void>): Promise<void> {
+  /** Holds new requests until those in flight have ended. False if a turn, a dialog or a slow call is in the way. */
+  async #drain(pending: Pending, old: Runner, until: Until): Promise<boolean> {
     const { lifecycle } = this;
+    const { isForced } = pending;
     const isDrained = () => lifecycle.runner !== old || (lifecycle.calls === 0 && !lifecycle.owner.isEngaged);
     pending.stage = "draining";
-    if (pending.isForced) {
-      if (lifecycle.owner.isEngaged) old.call("abort", {}).catch(() => {});
-      await Promise.race([until(isDrained), sleep(FORCED_DRAIN_MS, undefined, { ref: false })]);
-      return;
-    }
-    await until(() => isDrained() || lifecycle.owner.isEngaged);
-    if (isDrained()) return;
+    if (isForced && lifecycle.owner.isEngaged) old.call("abort", {}).catch(() => {});
+    await Promise.race([
+      until(() => isDrained() || (!isForced && lifecycle.owner.isEngaged)),
+      sleep(isForced ? FORCED_DRAIN_MS : HOLD_LIMIT_MS, undefined, { ref: false }),
+    ]);
+    pending.attempt.signal.throwIfAborted();
+    return isForced || isDrained();
+  }
+
+  async #waitAndRetry(pending: Pending, old: Runner, until: Until): Promise<void> {
+    const { lifecycle } = this;
+    const haveEnded = lifecycle.callsSoFar();
+    pending.stage = "passing";
+    lifecycle.changed();
     lifecycle.owner.onReload({ phase: "waiting" });
     pending.outcome.resolve({ phase: "waiting" });
-    await until(isDrained);
-    pending.changedAt = performance.now();
+    await until(() => lifecycle.runner !== old || (haveEnded() && !lifecycle.owner.isEngaged));
+    pending.stage = "draining";
+    void this.now(false);
   }
 
   async #startAfresh(pending: Pending): Promise<void> {

@@ -57,7 +57,8 @@ export class Session implements Owner {
   }
 
   get isEngaged(): boolean {
-    return this.bridges.turn.isBusy || this.bridges.dialogs.hasDialog;
+    const { turn, dialogs, inbox } = this.bridges;
+    return turn.isBusy || dialogs.hasDialog || inbox.isDelivering;
   }
 
   get snapshot(): SessionSnapshot {
@@ -168,6 +169,7 @@ export class Session implements Owner {
     this.publishSnapshot();
     if (phase.name === "asleep" && phase.crash) this.bridges.log.host("error", phase.crash.message);
     if (phase.name === "failed") this.host.report({ type: "failed", sessionId: this.id, error: phase.error.toJSON() });
+    if (phase.name === "asleep" && !phase.noRoom) this.bridges.inbox.deliver();
     if (phase.name !== "live") return;
     this.host.report({ type: "started", sessionId: this.id });
     for (const bridge of this.#bridgeList) bridge.live?.();

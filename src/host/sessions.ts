@@ -26,6 +26,7 @@ export interface SessionOptions {
 export class Sessions implements AsyncDisposable {
   readonly #loaded = new Map<string, Session>();
   readonly #loading = new Map<string, Promise<Session>>();
+  readonly #erasing = new Map<string, Promise<void>>();
   readonly #sweep = setInterval(() => this.#forgetUnused(), SWEEP_EVERY_MS).unref();
   #default?: Session;
   #findingDefault?: Promise<Session>;
@@ -95,7 +96,14 @@ export class Sessions implements AsyncDisposable {
     }
   }
 
-  async erase(id: string): Promise<void> {
+  erase(id: string): Promise<void> {
+    if (this.#default?.id === id) this.#default = undefined;
+    const erasing = this.#erasing.get(id) ?? this.#erase(id).finally(() => this.#erasing.delete(id));
+    this.#erasing.set(id, erasing);
+    return erasing;
+  }
+
+  async #erase(id: string): Promise<void> {
     const session = this.#loaded.get(id) ?? (await Promise.resolve(this.get(id)).catch(() => undefined));
     if (!session && !(await this.host.store.sessions.get(id))) return;
     await session?.end(notFound(id), "stopped");
@@ -103,7 +111,6 @@ export class Sessions implements AsyncDisposable {
     await rm(this.host.dataDir.sessionDir(id), { recursive: true, force: true });
     await this.host.store.sessions.delete(id);
     this.#loaded.delete(id);
-    if (this.#default === session) this.#default = undefined;
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
@@ -147,6 +154,7 @@ export class Sessions implements AsyncDisposable {
     const wanted = newSession(settings.source.name, settings.sourcePath, settings.cwd);
     const key = `default-session:${settings.source.name}`;
     const id = await store.meta.get(key);
+    await this.#erasing.get(id ?? "");
     const session = id && (await store.sessions.get(id)) ? await this.get(id) : await this.#add(wanted);
     await store.meta.set(key, session.id);
     // It follows the command, which may have been given another --cwd or a changed folder this time.

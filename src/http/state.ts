@@ -4,7 +4,7 @@ import { SURFACE_KEY_PREFIX } from "../protocol/constants.ts";
 import { messageOf, PiWebError } from "../protocol/errors.ts";
 import { Ack, StateQuery, StateValues, StateWrite } from "../protocol/http.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import { toStateJson } from "../protocol/state-value.ts";
+import { FLOOR_KEY, toStateJson } from "../protocol/state-value.ts";
 import { ACK, sessionEndpoint } from "./endpoint.ts";
 
 const writing = { body: StateWrite, bodyLimit: 4 * LIMITS.stateValueBytes, response: Ack.extend({ rev: z.number() }) };
@@ -60,5 +60,9 @@ function toWrite({ key, op, value, rev }: z.output<typeof StateWrite>) {
 function toValues(entries: readonly StateEntry[]): z.input<typeof StateValues> {
   const describe = ({ rev, json }: StateEntry) =>
     json === undefined ? { rev, deleted: true as const } : { rev, value: JSON.parse(json) };
-  return { entries: Object.fromEntries(entries.map((entry) => [entry.key, describe(entry)])) };
+  return {
+    entries: Object.fromEntries(
+      entries.filter(({ key }) => key !== FLOOR_KEY).map((entry) => [entry.key, describe(entry)]),
+    ),
+  };
 }

@@ -12,3 +12,5 @@ export const UI_DETAILS_KEY = "__piWebUi";
 export const SURFACE_KEY_PREFIX = "surface:";
 /** A surface command may do real work, such as generating an image. */
 export const SURFACE_TIMEOUT_MS = 5 * 60_000;
+/** The provider of the offline model. */
+export const STUB_PROVIDER = "stub";

@@ -106,7 +106,13 @@ export const commands = {
   // pi's commands, of which the runner extends the first six.
   extension_ui_response: command(UiResponse, z.void()),
   abort: command(Nothing, z.void()),
-  clear_queue: command(Nothing, Queue.extend({ itemIds: z.array(z.string()) })),
+  clear_queue: command(
+    Nothing,
+    Queue.extend({
+      itemIds: z.array(z.string()),
+      cancelledId: z.string().optional().describe("An item that pi had not been given yet"),
+    }),
+  ),
   get_available_models: command(Nothing, z.object({ models: z.array(z.looseObject({ provider: z.string() })) })),
   set_model: command(ModelRef, z.void()),
   set_thinking_level: command(z.object({ level: ThinkingLevel }), z.void()),
@@ -172,6 +178,7 @@ export const notices = {
   imports: z.object({ files: z.array(z.string()) }),
   log: LogLine,
   state: z.object({ entries: z.array(StateEntry) }),
+  state_pruned: z.object({ floor: z.number() }),
   transcript: z.object({
     file: z.string(),
     moved: z.object({ lastId: z.string(), leafId: z.string().nullable() }).optional(),

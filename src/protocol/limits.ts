@@ -16,6 +16,7 @@ export const LIMITS = {
   stateKeyLength: 512,
   stateValueBytes: MiB,
   stateTotalBytes: 64 * MiB,
+  stateDeletedKeys: 10_000,
   logEntries: 1000,
   logEntryChars: 16 * KiB,
   replayBytes: 4 * MiB,

@@ -5,6 +5,12 @@ import { formatBytes, LIMITS } from "./limits.ts";
 /** The `rev` of a key that has never been written. */
 export const NO_REV = -1;
 
+/**
+ * Deleted keys are remembered for their `rev`, up to a limit. Then they are forgotten, and this entry, which no user
+ * can name, holds the highest of their revisions: keys that are new from then on start above it.
+ */
+export const FLOOR_KEY = "";
+
 export function isStateKey(key: unknown): key is string {
   return (
     typeof key === "string" &&

@@ -159,6 +159,15 @@ export class Assignment implements BridgeContext {
     this.#ready.resolve();
   }
 
+  async abort(): Promise<void> {
+    // First, so that a tool whose dialog is cancelled finds its turn already aborted.
+    const aborted = this.session.abort();
+    this.session.abortBash();
+    this.turn.abort();
+    for (const bridge of this.bridges) bridge.abort?.();
+    await aborted;
+  }
+
   close(): void {
     this.turn.close();
     for (const bridge of this.bridges) bridge.close?.();
@@ -166,7 +175,8 @@ export class Assignment implements BridgeContext {
 
   /** An exception that nothing caught fails an agent that is loading. Later it costs a log entry, not the session. */
   uncaught(error: unknown): void {
-    if (!this.#isReady) this.fail(error);
+    const isPortTaken = !this.#isReady && Object(error).code === "EADDRINUSE";
+    if (!this.#runtime || isPortTaken) this.fail(error);
     console.error("Uncaught exception:", error);
   }
 

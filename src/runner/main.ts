@@ -44,6 +44,7 @@ export async function main({ cacheDir }: { cacheDir: string }): Promise<void> {
       const current = new Assignment(request, channel, rpc, transpiler);
       assignment = current;
       Object.assign(handlers, ...current.bridges.map((bridge) => bridge.commands));
+      handlers.abort = () => current.abort();
       handlers.open = (open) => current.open(open).catch((error) => current.fail(error));
       await current.load().catch((error) => current.fail(error));
     },
@@ -52,8 +53,8 @@ export async function main({ cacheDir }: { cacheDir: string }): Promise<void> {
   const respond = ({ id, type }: Frame, outcome: object) =>
     channel.send({ type: "response", id, command: type, ...outcome });
   const onFrame = async (frame: Frame) => {
-    if (!Object.hasOwn(handlers, frame.type)) return rpc.forward(frame);
     try {
+      if (!Object.hasOwn(handlers, frame.type)) return rpc.forward(frame);
       const result = (handlers[frame.type as "route"] as (params: unknown) => unknown)(frame);
       // A ping is answered before the next frame is looked at: the host takes it as a receipt.
       respond(frame, { success: true, data: frame.type === "ping" ? undefined : await result });

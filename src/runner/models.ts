@@ -1,7 +1,9 @@
 import type { AgentSession, ModelRuntime } from "@earendil-works/pi-coding-agent";
 import { closest } from "fastest-levenshtein";
 import type { AgentModel, Model } from "../kit/index.ts";
+import { STUB_PROVIDER } from "../protocol/constants.ts";
 import { PiWebError } from "../protocol/errors.ts";
+import type { BridgeContext } from "./bridges/bridge.ts";
 import { pi } from "./pi.ts";
 
 const HOW_TO_ADD = "Put an API key such as ANTHROPIC_API_KEY in the agent's .env, or run `pi-web login`.";
@@ -22,14 +24,24 @@ export function currentModel({ model }: AgentSession): Model | undefined {
   return model?.provider === "unknown" ? undefined : model;
 }
 
-/** Makes sure that `session` can be prompted, picking up credentials that were added since it started. */
-export async function requireModel(session: AgentSession): Promise<void> {
+/** Makes sure that the session can be prompted, picking up credentials that were added since it started. */
+export async function requireModel({
+  session,
+  request,
+  agent,
+}: Pick<BridgeContext, "session" | "request" | "agent">): Promise<void> {
   const { modelRuntime, settingsManager } = session;
   const current = currentModel(session);
-  if (current && modelRuntime.hasConfiguredAuth(current.provider)) return;
+  const isStandIn = request.stub === "if-no-model" && current?.provider === STUB_PROVIDER;
+  if (current && !isStandIn && modelRuntime.hasConfiguredAuth(current.provider)) return;
 
   await modelRuntime.refresh({ allowNetwork: false });
-  if (current) {
+  if (isStandIn) {
+    if (modelRuntime.getAvailableSnapshot().every(({ provider }) => provider === STUB_PROVIDER)) return;
+    modelRuntime.unregisterProvider(STUB_PROVIDER);
+    const { model } = agent.definition;
+    if (model) return session.setModel(findModel(modelRuntime, model));
+  } else if (current) {
     if (await modelRuntime.checkAuth(current.provider)) return;
     throw new PiWebError("NO_MODEL", `There are no credentials for ${fullName(current)}. ${HOW_TO_ADD}`);
   }

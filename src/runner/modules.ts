@@ -3,7 +3,7 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import { createJiti, type Jiti } from "jiti";
 import * as kit from "../kit/index.ts";
 import { ai, jitiLoaderUrl, pi, piModules } from "./pi.ts";
-import { withShortcuts } from "./shortcuts.ts";
+import { installShortcuts, withShortcuts } from "./shortcuts.ts";
 import type { Transpiler } from "./transpiler.ts";
 
 const KIT_NAMES = [
@@ -26,7 +26,7 @@ const EXTENSION_LOADER = "extension-loader";
 const TABLE = Symbol.for("pi-web.modules");
 
 export interface ModuleEvents {
-  /** A file of the user's is being loaded. */
+  /** A file of the user's is being loaded, or would be if it existed. */
   onFile(file: string): void;
   /** Loads the extension in `file` for pi, which `load` does without this. */
   onExtension(file: string, load: () => Promise<unknown>): Promise<unknown>;
@@ -47,6 +47,9 @@ export class Modules {
           events.onExtension(file, () => this.#jiti(file, false).import(file, { default: true })),
       }),
     };
+    installShortcuts((missing) => {
+      for (const file of missing) events.onFile(file);
+    });
     this.#hookNode({ ...PROVIDED, [EXTENSION_LOADER]: extensionLoader });
   }
 

@@ -1,5 +1,6 @@
 import { PassThrough } from "node:stream";
 import type { AgentSessionRuntime } from "@earendil-works/pi-coding-agent";
+import { PiWebError } from "../protocol/errors.ts";
 import type { Channel } from "./channel.ts";
 import { pi } from "./pi.ts";
 
@@ -39,7 +40,8 @@ export class RpcMode {
 
   /** Emitted rather than written, so that an agent that pauses `process.stdin` cannot stall pi. */
   forward(frame: object): void {
-    void this.started.then(() => this.#stdin.emit("data", `${JSON.stringify(frame)}\n`));
+    if (!this.#reading) throw new PiWebError("DIALOG_OPEN", "The session is still starting. Answer its dialog first.");
+    this.#stdin.emit("data", `${JSON.stringify(frame)}\n`);
   }
 
   /** Has pi abort the turn, run `session_shutdown` and exit. */

@@ -89,6 +89,13 @@ async function fromFactory(
     if (!(created?.session instanceof pi.AgentSession) || !created.services) {
       throw new DefinitionError("A runtime factory must return { session, services }", "export default");
     }
+    if (created.session.sessionManager !== request.sessionManager) {
+      const why = "which holds the session's history";
+      throw new DefinitionError(
+        `A runtime factory must use the sessionManager that it is given, ${why}`,
+        "sessionManager",
+      );
+    }
     await applyChoices(created.session, options);
     return { ...created, diagnostics: created.diagnostics ?? [] };
   };

@@ -16,14 +16,18 @@ export function withShortcuts(code: string): string {
   return `${STRICT}jitiImport=globalThis[Symbol.for("${SEAM}")](jitiImport,__dirname);${code.slice(STRICT.length)}`;
 }
 
-Object.assign(globalThis, {
-  [Symbol.for(SEAM)]:
+/** `onMissing` gets the files of which any would have satisfied an import that found none. */
+export function installShortcuts(onMissing: (files: string[]) => void): void {
+  const wrap =
     (load: Import, dir: string): Import =>
     (id, options) => {
-      const file = /^\.\.?\//.test(id) && candidates(resolve(dir, id)).find(isFile);
+      const likely = /^\.\.?\//.test(id) ? candidates(resolve(dir, id)) : [];
+      const file = likely.find(isFile);
+      if (!file) onMissing(likely);
       return load(file ? realpathSync.native(file) : id, options);
-    },
-});
+    };
+  Object.assign(globalThis, { [Symbol.for(SEAM)]: wrap });
+}
 
 /** In the order that jiti would try them. */
 function candidates(path: string): string[] {

@@ -1,12 +1,17 @@
 import type { AssistantMessage, Message } from "@earendil-works/pi-ai";
 import type { ModelRuntime } from "@earendil-works/pi-coding-agent";
 import type { Model } from "../kit/index.ts";
+import { STUB_PROVIDER } from "../protocol/constants.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { ai } from "./pi.ts";
 
 /** Adds the offline model to `models`. It echoes, and calls a tool when told `call NAME {json}`. */
 export async function addStubModel(models: ModelRuntime): Promise<Model> {
-  const faux = ai.fauxProvider({ provider: "stub", api: "stub", models: [{ id: "echo", name: "Offline echo" }] });
+  const faux = ai.fauxProvider({
+    provider: STUB_PROVIDER,
+    api: "stub",
+    models: [{ id: "echo", name: "Offline echo" }],
+  });
   const respond = (context: { messages: readonly Message[] }) => {
     faux.appendResponses([respond]);
     return replyTo(context.messages.findLast((message) => message.role !== "system"));

@@ -2,6 +2,8 @@ import type { AgentSession } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../protocol/errors.ts";
 import type { Channel } from "./channel.ts";
 
+const ABANDON_AFTER_MS = 500;
+
 /**
  * Finds the real start and end of a turn. pi's `agent_end` also comes before each retry, a command has no events
  * at all, and a command that prompts the agent returns before that run starts.
@@ -10,7 +12,7 @@ export class TurnTracker {
   /** Takes back the inbox items that the turn left in pi's queues. */
   takeStranded: () => string[] = () => [];
   #session?: AgentSession;
-  #tasks = 0;
+  readonly #tasks = new Set<object>();
   #busy = false;
   #outcome: { aborted: boolean; errorText?: string } = { aborted: false };
   #closed = false;
@@ -23,7 +25,7 @@ export class TurnTracker {
     session.prompt = (...args) => this.#track(() => prompt(...args));
     session.subscribe((event) => {
       if (event.type === "agent_start") this.start();
-      if (event.type === "agent_settled") this.#outcome.aborted = event.aborted;
+      if (event.type === "agent_settled") this.#outcome.aborted ||= event.aborted;
       if (event.type === "agent_settled" || event.type === "compaction_end") this.#checkForEnd();
     });
   }
@@ -47,15 +49,29 @@ export class TurnTracker {
     });
   }
 
+  /** A command cannot be stopped, so after a moment the turn ends without it. */
+  abort(): void {
+    this.#outcome.aborted = true;
+    const tasks = [...this.#tasks];
+    setTimeout(() => this.stopWaiting(tasks), ABANDON_AFTER_MS).unref();
+  }
+
+  /** Lets the turn end when pi is idle, though commands may still be running. */
+  stopWaiting(tasks: Iterable<object> = this.#tasks): void {
+    for (const task of tasks) this.#tasks.delete(task);
+    this.#checkForEnd();
+  }
+
   /** A turn that the host cuts off by closing the runner never ends: it was interrupted. */
   close(): void {
     this.#closed = true;
   }
 
   #track(task: () => Promise<void>): Promise<void> {
-    this.#tasks++;
+    const token = {};
+    this.#tasks.add(token);
     return task().finally(() => {
-      this.#tasks--;
+      this.#tasks.delete(token);
       this.#checkForEnd();
     });
   }
@@ -63,7 +79,7 @@ export class TurnTracker {
   /** Waits a tick, since pi writes its events through a chain of promises and the end must come after them. */
   #checkForEnd(): void {
     setImmediate(() => {
-      if (!this.#busy || this.#closed || this.#tasks > 0 || !this.#session?.isIdle) return;
+      if (!this.#busy || this.#closed || this.#tasks.size > 0 || !this.#session?.isIdle) return;
       this.#busy = false;
       this.channel.notify("idle", { ...this.#outcome, returned: this.takeStranded() });
     });

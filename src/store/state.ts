@@ -1,6 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import type { Kysely } from "kysely";
 import type { StateEntry } from "../protocol/agent.ts";
+import { FLOOR_KEY } from "../protocol/state-value.ts";
 import { batches } from "./batches.ts";
 import type { Tables } from "./tables.ts";
 
@@ -10,6 +11,13 @@ export class StateStore {
   async list(sessionId: string): Promise<StateEntry[]> {
     const query = this.db.selectFrom("state").select(["key", "rev", "json"]).where("session_id", "=", sessionId);
     return (await query.execute()).map(({ key, rev, json }) => ({ key, rev, json: json ?? undefined }));
+  }
+
+  /** Forgets deleted keys. The floor goes in first, so that a revision can never fall. */
+  async prune(sessionId: string, floor: number): Promise<void> {
+    await this.write(sessionId, [{ key: FLOOR_KEY, rev: floor }], () => {});
+    const deleted = this.db.deleteFrom("state").where("session_id", "=", sessionId).where("json", "is", null);
+    await deleted.where("key", "!=", FLOOR_KEY).execute();
   }
 
   /** A large write goes in several commits with other work between them, each reported to `onStored`. */

@@ -131,7 +131,7 @@ test("every acknowledged message is in the transcript once, in order, whenever r
   const fault = fc.oneof(
     { arbitrary: fc.constant("none"), weight: 8 },
     { arbitrary: fc.constant("runner"), weight: 2 },
-    fc.constant("host"),
+    { arbitrary: fc.constant("host"), weight: 1 },
   );
   const faults = await fc.sample(fault, { seed: 7, numRuns: 60 });
   const acknowledged = [];
@@ -178,4 +178,22 @@ test("a spare that was killed is replaced unnoticed", async () => {
   );
   process.kill(spare.pid, "SIGKILL");
   expect(await (await host.create()).route("count")).toBe(1);
+});
+
+test("messages that wait when a runner exits of its own accord are delivered by the next", async () => {
+  const { session, model } = await serve(agentWith({ leave: "() => process.exit(0)" }));
+  model.script.push({ deltas: ["part"], hold: never });
+  await session.send("first");
+  await until(() => model.requests.length === 1);
+  await session.send("second");
+  await session.get("/agent-routes/leave");
+  await until(async () => (await session.history()).includes("assistant: echo: second"));
+});
+
+test("a runner that the system refuses to start is an error, and later ones start", async () => {
+  const { host } = await serve(AGENT);
+  const env = { TZ: "Asia/Tokyo", ...Object.fromEntries([..."abc"].map((name) => [name, "漢".repeat(99_000)])) };
+  for (const _attempt of [1, 2, 3])
+    expect((await host.post("/api/sessions", { env })).body.error.message).toContain("E2BIG");
+  expect(await (await host.create({ env: { TZ: "Asia/Tokyo" } })).route("count")).toBe(1);
 });

@@ -59,12 +59,12 @@ test("--stub swaps only the model: it echoes, and runs the agent's real tools", 
   expect(model.requests).toEqual([]);
 });
 
-test.each([
-  [true, "echo: hi"],
-  [false, "You said: hi"],
-])("--stub-if-no-model, when having a model is %s", async (withModel, reply) => {
-  const { session } = await serve(AGENT, { withModel, args: ["--stub-if-no-model"] });
-  expect(replyOf(await session.ask("hi"))).toBe(reply);
+test("--stub-if-no-model echoes until there is a model, in a live session too", async () => {
+  const { machine, host, session } = await serve(AGENT, { withModel: false, args: ["--stub-if-no-model"] });
+  expect(replyOf(await session.ask("hi"))).toBe("You said: hi");
+  machine.configureModel();
+  expect(replyOf(await session.ask("hi"))).toBe("echo: hi");
+  expect((await (await host.create()).detail()).model.provider).toBe("scripted");
 });
 
 test("a session's choices outrank the definition, outlive its runner, and never reach settings.json", async () => {

@@ -1,8 +1,8 @@
-import { renameSync, rmSync } from "node:fs";
+import { existsSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { agentWith, newMachine, refusal, replyOf, serve, tool, until, writeFiles } from "../support/index.ts";
+import { agentWith, newMachine, refusal, replyOf, running, serve, tool, until, writeFiles } from "../support/index.ts";
 
 const WATCH = { args: ["--watch"] };
 const version = (value, options) =>
@@ -231,4 +231,63 @@ test("PI_RUNNER_HOT_RELOAD_PATHS adds folders", async () => {
   });
   writeFiles(extra, { "a.json": "2" });
   expect(await host.printed(/reloaded in \d+ ms/)).toBeTruthy();
+});
+
+test("creating the file that a failed import names is a change", async () => {
+  const { machine, session } = await serve(version(1), WATCH);
+  machine.write(
+    version("data.n + other", { top: 'import data from "./data.json"; import { other } from "../other.js";' }),
+  );
+  for (const files of [{ "data.json": { n: 1 } }, { "../other.ts": "export const other = 1;" }]) {
+    expect(await session.route("version")).toBe(1);
+    machine.write(files);
+  }
+  await until(async () => (await session.route("version")) === 2);
+});
+
+test.each([
+  ["a hook that holds a message", (session) => session.send("hi")],
+  ["a slow call", (session) => void session.route("wait")],
+])("%s holds up the reload but not other requests, and no new code runs meanwhile", async (_name, begin) => {
+  const wait = '() => new Promise((resolve) => { console.log("held"); globalThis.release = resolve; })';
+  const code = (value) =>
+    agentWith(
+      { version: `() => ${value}`, release: "() => release()", wait },
+      {
+        top: 'console.log("pid " + process.pid);',
+        fields: `extensions: [(pi) => pi.on("before_agent_start", ${wait})]`,
+      },
+    );
+  const { machine, host, session } = await serve(code(1), WATCH);
+  await begin(session);
+  await host.printed(/held/);
+  machine.write(code(2));
+  expect(await session.route("version")).toBe(1);
+  await host.printed(/reload waits/);
+  const [, trial] = await host.printed(/pid \d+[\s\S]*pid (\d+)/);
+  await until(() => running([Number(trial)]).length === 0);
+  await session.route("release");
+  await until(async () => (await session.route("version")) === 2);
+});
+
+test("a call that a forced reload cuts off is not run a second time", async () => {
+  const block = '() => { writeFileSync("blocked", ""); while (!existsSync("go")); }';
+  const top = 'import { appendFileSync, existsSync, writeFileSync } from "node:fs";';
+  const { machine, session } = await serve(agentWith({ block, pay: '() => appendFileSync("paid", "x")' }, { top }));
+  const blocked = session.get("/agent-routes/block");
+  await until(() => existsSync(join(machine.agentDir, "blocked")));
+  const paid = session.post("/agent-routes/pay");
+  const reloaded = session.post("/reload", { force: true });
+  expect(refusal(await blocked)).toBe("502 RUNNER_CRASHED");
+  machine.write({ go: "" });
+  await Promise.all([paid, reloaded]);
+  expect(readFileSync(join(machine.agentDir, "paid"), "utf8")).toBe("x");
+});
+
+test("an exception from a timer of session_start costs no session", async () => {
+  const hook =
+    '(pi) => pi.on("session_start", () => new Promise((end) => { setTimeout(() => { end(); throw new Error("stray"); }); }))';
+  const { machine, session } = await serve(version(1), WATCH);
+  machine.write(version(2, { fields: `extensions: [${hook}]` }));
+  expect(await session.route("version")).toBe(2);
 });

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { agentWith, refusal, running, serve, tool, until, writeFiles } from "../support/index.ts";
+import { agentWith, MCP_FILES, refusal, running, serve, tool, until, writeFiles } from "../support/index.ts";
 
 const AGENT = `import { createServer } from "node:net"; import { spawn } from "node:child_process";
 ${agentWith(
@@ -16,13 +16,6 @@ ${agentWith(
       })]`,
   },
 )}`;
-
-const MCP_SERVER = `require("node:readline").createInterface({ input: process.stdin }).on("line", (line) => {
-  const { id, method, params } = JSON.parse(line);
-  const result = method === "initialize" ? { protocolVersion: params.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "s", version: "1" } } : { tools: [] };
-  if (method === "tools/list") require("node:fs").writeFileSync("mcp.pid", String(process.pid));
-  if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, result }));
-});`;
 
 const live = async (host) =>
   (await host.get("/api/sessions?limit=200")).body.sessions.filter(({ status }) => status === "live");
@@ -69,13 +62,9 @@ test("what keeps a runner awake: a turn, a referenced timer, a server, a child, 
   await busy.send("call hang");
   await create({ HOLDS: "unreferenced timer" });
   await create({ HOLDS: "timer", KEEP: "no" });
-  const mcp = {
-    ".pi/mcp.json": { mcpServers: { s: { command: process.execPath, args: ["server.cjs"], exposure: "direct" } } },
-    "server.cjs": MCP_SERVER,
-  };
-  const withMcp = await host.create({ cwd: writeFiles(join(machine.cwd, "mcp"), mcp) });
-  await withMcp.ask('call bash {"command":"cat mcp.pid"}');
-  const mcpPid = Number((await withMcp.history()).at(-2).replace("toolResult: ", ""));
+  const withMcp = await host.create({ cwd: writeFiles(join(machine.cwd, "mcp"), MCP_FILES) });
+  await withMcp.ask("call mcp__local__where");
+  const mcpPid = Number.parseInt((await withMcp.history()).at(-2).replace("toolResult: ", ""), 10);
   expect(mcpPid).toBeGreaterThan(1);
 
   const ids = async () => (await live(host)).map(({ sessionId }) => sessionId).sort();

@@ -1,5 +1,5 @@
 import { beforeEach, describe, expect, test } from "vitest";
-import { agentWith, refusal, replyOf, serveForAll, tool, until } from "../support/index.ts";
+import { agentWith, PNG, refusal, replyOf, serveForAll, tool, until } from "../support/index.ts";
 
 const extension = `(pi) => {
   pi.registerCommand("note", { handler: (_, ctx) => ctx.ui.notify("noted") });
@@ -7,11 +7,17 @@ const extension = `(pi) => {
   pi.registerCommand("fresh", { handler: (_, ctx) => ctx.newSession() });
   pi.registerCommand("goto", { handler: (id, ctx) => ctx.navigateTree(id) });
   pi.registerCommand("throws", { handler() { throw new Error("command failed"); } });
+  pi.registerCommand("hang", { handler: () => new Promise(() => {}) });
+  pi.on("session_shutdown", ({ reason }) => reason === "quit" || new Promise((resolve) => setTimeout(resolve, 100)));
+  pi.on("input", async ({ text }) => { if (text === "slow") await new Promise((resolve) => { console.log("held"); globalThis.release = resolve; }); });
   pi.on("input", ({ text }) => text === "swallow" ? { action: "handled" } : text === "shout" ? { action: "transform", text: "SHOUT" } : undefined);
 }`;
 const progress = tool("progress", 'onUpdate({ content: [{ type: "text", text: "half" }] }); return "all";');
 const shared = serveForAll(
-  agentWith({ ping: "() => 1" }, { fields: `extensions: [${extension}], customTools: [${progress}]` }),
+  agentWith(
+    { ping: "() => 1", release: "() => release()" },
+    { fields: `extensions: [${extension}], customTools: [${progress}]` },
+  ),
 );
 const typesOf = (chunks) => chunks.map(({ type }) => type);
 const endsOf = (chunks) => typesOf(chunks).filter((type) => ["start", "finish", "abort", "error"].includes(type));
@@ -82,6 +88,25 @@ describe("a turn has one start and one end", () => {
     expect((await stream.turn()).at(-1)).toEqual({ type: "error", errorText: expect.stringContaining("scripted 400") });
   });
 
+  test.each([
+    ["aborted", () => session.post("/abort"), "abort"],
+    ["followed by a prompt", () => session.send("next"), "finish"],
+  ])("when a command that never returns is %s", async (_name, act, end) => {
+    await session.send("/hang");
+    await act();
+    expect(endsOf(await stream.turn())).toEqual(["start", end]);
+    await until(async () => (await session.detail()).activity === undefined);
+  });
+
+  test("when it is aborted while a hook holds its message", async () => {
+    expect((await session.send("slow")).disposition).toBe("queued");
+    expect((await session.get("/queue")).body.followUp).toEqual(["slow"]);
+    await session.post("/abort");
+    await session.route("release");
+    const turn = await stream.turn();
+    expect([endsOf(turn), replyOf(turn), (await session.history())[0]]).toEqual([["start", "abort"], "", "user: slow"]);
+  });
+
   test("when it is aborted", async () => {
     await startHeldTurn();
     expect((await session.detail()).activity).toBe("working");
@@ -137,6 +162,18 @@ describe("messages sent during a turn", () => {
     ]);
   });
 
+  test("follow the session through a fork, which keeps its name", async () => {
+    const rename = (name) => shared.host.post("/api/sessions/rename", { sessionId: session.id, name });
+    await rename("Old");
+    await startHeldTurn();
+    await rename("New");
+    await session.send("queued");
+    await session.post("/fork", { entryId: (await session.messages())[0].entryId });
+    await until(async () => (await session.history()).length === 2);
+    expect(await session.history()).toEqual(["user: queued", "assistant: echo: queued"]);
+    expect((await session.detail()).name).toBe("New");
+  });
+
   test("can be cleared for good", async () => {
     await startHeldTurn();
     await session.post("/steer", { message: "a" });
@@ -157,9 +194,8 @@ describe("messages sent during a turn", () => {
 });
 
 test("an image reaches the model", async () => {
-  const data = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
-  await session.ask("look", { images: [{ type: "image", mimeType: "image/png", data }] });
-  expect(JSON.stringify(shared.model.requests.at(-1).messages.at(-1))).toContain(`data:image/png;base64,${data}`);
+  await session.ask("look", { images: [{ type: "image", mimeType: "image/png", data: PNG }] });
+  expect(JSON.stringify(shared.model.requests.at(-1).messages.at(-1))).toContain(`data:image/png;base64,${PNG}`);
 });
 
 describe("history follows the active branch, in this runner and the next", () => {

@@ -43,9 +43,11 @@ const commandsOf = async (session) => (await session.get("/commands")).body.comm
 const custom = `customTools: [${tool("mine", 'return "x";')}]`;
 
 test.each([
-  [custom, ["bash", "edit", "mine", "read", "write"]],
+  [custom, ["bash", "edit", "mine", "read", "share_file", "write"]],
   [`${custom}, noTools: "builtin"`, ["mine"]],
   [`${custom}, noTools: "all"`, []],
+  ['tools: ["share_file"]', ["share_file"]],
+  ['excludeTools: ["share_file", "bash"]', ["edit", "read", "write"]],
   [`${custom}, noTools: "all", tools: ["ls"]`, ["ls"]],
   [`${custom}, tools: ["ls", "mine", "read"], excludeTools: ["read"]`, ["ls", "mine"]],
 ])("tools are chosen by the definition (%#)", async (fields, tools) => {

@@ -185,6 +185,16 @@ describe("a broken agent is refused with file, line and cause", () => {
       1,
       "must return { session, services }",
     ],
+    [
+      "a runtime factory with a transcript of its own",
+      `import * as pi from "@earendil-works/pi-coding-agent"; export default Object.assign(async ({ cwd }) => {
+        const services = await pi.createAgentSessionServices({ cwd });
+        return { services, ...(await pi.createAgentSessionFromServices({ services, sessionManager: pi.SessionManager.inMemory() })) };
+      }, { __piRuntimeFactory: true });`,
+      "index.ts",
+      3,
+      "must use the sessionManager that it is given",
+    ],
     ["a package.json that is not JSON", { "package.json": '{\n"a": 1,\n}' }, "package.json", 3, "JSON"],
     [
       "a missing entry",

@@ -11,6 +11,7 @@ export class EventStream {
   controls = [];
   closed = false;
   #turnsSeen = 0;
+  #requestsSeen = new Set();
   #onEvent = () => {};
 
   static open(url, headers) {
@@ -62,6 +63,14 @@ export class EventStream {
 
   control(name, test = (_payload) => true) {
     return until(() => this.controls.find((payload) => payload.control === name && test(payload)));
+  }
+
+  /** An extension's UI request that this method has not returned before. */
+  async request(method, test = (_request) => true) {
+    const isWanted = ({ request }) => request.method === method && !this.#requestsSeen.has(request) && test(request);
+    const { request } = await this.control("extension-ui", isWanted);
+    this.#requestsSeen.add(request);
+    return request;
   }
 
   close() {

@@ -37,3 +37,20 @@ export function tool(name, body) {
       return typeof result === "string" ? { content: [{ type: "text", text: result }], details: {} } : result;
     } }`;
 }
+
+/** One pixel, in base64. */
+export const PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+
+/** The files of an MCP server with one tool, `where`, which answers with the server's pid and folder. */
+export const MCP_FILES = {
+  ".pi/mcp.json": { mcpServers: { local: { command: process.execPath, args: ["server.cjs"], exposure: "direct" } } },
+  "server.cjs": `require("node:readline").createInterface({ input: process.stdin }).on("line", (line) => {
+    const { id, method, params } = JSON.parse(line);
+    const result = {
+      initialize: { protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "local", version: "1" } },
+      "tools/list": { tools: [{ name: "where", inputSchema: { type: "object", properties: {} } }] },
+      "tools/call": { content: [{ type: "text", text: process.pid + " " + process.cwd() }] },
+    }[method];
+    if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, result: result ?? {} }));
+  });`,
+};

@@ -158,6 +158,24 @@ export class SessionClient {
     }
   }
 
+  async answer({ id }, response) {
+    return ok(await this.post("/ui-response", { type: "extension_ui_response", id, ...response }));
+  }
+
+  /** Uploads as a browser's form does. */
+  async upload(name, content, type = "") {
+    const form = new FormData();
+    form.append("file", new Blob([content], { type }), name);
+    const encoded = new Response(form);
+    return this.post("/attachments", Buffer.from(await encoded.arrayBuffer()), {
+      headers: Object.fromEntries(encoded.headers),
+    });
+  }
+
+  async state() {
+    return ok(await this.get("/shared-state")).entries;
+  }
+
   stream(lastId) {
     const headers = { authorization: `Bearer ${TOKEN}`, ...(lastId !== undefined && { "last-event-id": lastId }) };
     return EventStream.open(`${this.host.url}${this.path}/stream`, headers);

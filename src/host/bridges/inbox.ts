@@ -17,7 +17,7 @@ const CRASH_LIMIT = 3;
 interface Entry {
   item: InboxItem;
   /** A `parked` item was refused after its sender had been answered. It is tried again with the next message. */
-  stage: "waiting" | "delivering" | "queued" | "parked";
+  stage: "waiting" | "delivering" | "started" | "queued" | "parked";
   crashes: number;
   /** Present while the sender is still waiting. */
   sender?: PromiseWithResolvers<Disposition>;
@@ -30,6 +30,7 @@ export class InboxBridge implements Bridge {
   readonly #entries = new Map<string, Entry>();
   readonly #deliveries = new PQueue({ concurrency: 1 });
   #piQueue = NO_QUEUE;
+  #delivering?: Entry;
 
   readonly frames: FrameHandlers = {
     queue_update: ({ steering, followUp }) => {
@@ -41,9 +42,17 @@ export class InboxBridge implements Bridge {
 
   constructor(private readonly session: Session) {}
 
-  /** What waits in pi's queues, then what pi has not been given yet. */
+  /** What waits in pi's queues, then what was acknowledged but has not reached them. */
   get queue(): Queue {
-    return withItems(this.#piQueue, this.#inStage("waiting", "parked"));
+    return withItems(
+      this.#piQueue,
+      this.#inStage("delivering", "waiting", "parked").filter(({ sender }) => !sender),
+    );
+  }
+
+  /** Hooks that run before a turn starts may take as long as a turn. */
+  get isDelivering(): boolean {
+    return this.#delivering !== undefined;
   }
 
   async restore(): Promise<void> {
@@ -81,12 +90,15 @@ export class InboxBridge implements Bridge {
 
   /** Removes every message that has not reached the transcript, and returns their texts. Wakes nothing. */
   async clear(): Promise<Queue> {
-    const { lifecycle } = this.session;
-    const inPi =
-      lifecycle.runner && this.#piQueue !== NO_QUEUE ? await this.session.call("clear_queue", {}, 5000) : undefined;
     const held = this.#inStage("waiting", "parked");
-    const cleared = withItems(inPi ?? NO_QUEUE, held);
-    await this.#remove([...(inPi?.itemIds ?? []), ...held.map(({ item }) => item.id)]);
+    const delivering = this.#delivering;
+    // Taken first, so that none of them is handed over while pi is asked for the rest.
+    const removed = this.#remove(held.map(({ item }) => item.id));
+    const isInRunner = this.session.lifecycle.runner && (delivering || this.#piQueue !== NO_QUEUE);
+    const [inPi] = await Promise.all([isInRunner ? this.session.call("clear_queue", {}, 5000) : undefined, removed]);
+    const cancelled = delivering && inPi?.cancelledId === delivering.item.id ? [delivering] : [];
+    const cleared = withItems(inPi ?? NO_QUEUE, [...cancelled, ...held]);
+    await this.#remove([...(inPi?.itemIds ?? []), ...cancelled.map(({ item }) => item.id)]);
     this.#publish();
     return cleared;
   }
@@ -111,8 +123,8 @@ export class InboxBridge implements Bridge {
   }
 
   release(): void {
-    for (const entry of this.#inStage("delivering", "queued")) {
-      const isSuspect = entry.stage === "delivering" && ++entry.crashes >= CRASH_LIMIT;
+    for (const entry of this.#inStage("delivering", "started", "queued")) {
+      const isSuspect = entry.stage !== "queued" && ++entry.crashes >= CRASH_LIMIT;
       if (isSuspect) this.#park(entry, new PiWebError("RUNNER_CRASHED", "The runner died each time it was given it."));
       else entry.stage = "waiting";
     }
@@ -141,9 +153,12 @@ export class InboxBridge implements Bridge {
     const [entry] = this.#inStage("waiting");
     if (!entry) return;
     entry.stage = "delivering";
+    this.#delivering = entry;
+    this.session.lifecycle.changed();
     try {
       const disposition = await runner.call("deliver", { item: entry.item });
-      if (disposition === "queued" && entry.stage === "delivering") entry.stage = "queued";
+      if (disposition !== "handled" && entry.stage === "delivering") entry.stage = disposition;
+      if (!entry.sender) this.#publish();
       if (disposition === "handled") await this.#remove([entry.item.id], disposition);
       entry.sender?.resolve(disposition);
     } catch (thrown) {
@@ -153,6 +168,9 @@ export class InboxBridge implements Bridge {
       if (!sender) return this.#park(entry, toPiWebError(thrown));
       sender.reject(thrown);
       await this.#remove([entry.item.id]);
+    } finally {
+      this.#delivering = undefined;
+      this.session.lifecycle.changed();
     }
   }
 

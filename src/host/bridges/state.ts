@@ -1,4 +1,5 @@
 import type { StateEntry } from "../../protocol/agent.ts";
+import { FLOOR_KEY } from "../../protocol/state-value.ts";
 import type { Control } from "../../protocol/stream.ts";
 import type { Runner } from "../process/runner.ts";
 import type { Session } from "../session.ts";
@@ -20,6 +21,12 @@ export class StateBridge implements Bridge {
           this.session.stream.control(toControl(entry));
         }
       }),
+    state_pruned: async ({ floor }) => {
+      await this.session.host.store.state.prune(this.session.id, floor);
+      this.#version++;
+      for (const { key, json } of this.#entries.values()) if (json === undefined) this.#entries.delete(key);
+      this.#entries.set(FLOOR_KEY, { key: FLOOR_KEY, rev: floor });
+    },
   };
 
   constructor(private readonly session: Session) {}
@@ -50,7 +57,7 @@ export class StateBridge implements Bridge {
   }
 
   picture(): Control[] {
-    return [...this.#entries.values()].map(toControl);
+    return [...this.#entries.values()].filter(({ key }) => key !== FLOOR_KEY).map(toControl);
   }
 }
 

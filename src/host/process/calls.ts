@@ -58,8 +58,9 @@ export class Calls {
     this.#stall = { tickMs, ticks: limitMs / tickMs, onStall };
   }
 
-  failAll(error: PiWebError): void {
-    const unreadAfter = error.code === "RUNNER_CRASHED" ? this.#ping?.id : undefined;
+  /** Only of a runner that has exited is it certain that it never will read a call. */
+  failAll(error: PiWebError, { hasExited = false } = {}): void {
+    const unreadAfter = hasExited && error.code === "RUNNER_CRASHED" ? this.#ping?.id : undefined;
     for (const id of this.#waiting.keys()) {
       this.#take(id)?.reject(unreadAfter && id > unreadAfter ? new UnreadCallError(error.code, error.message) : error);
     }

@@ -10,37 +10,38 @@ const SCRIPT = 'while read -r line; do groups=$line; done; for group in $groups;
  * Windows needs none: there Node puts children in a job that ends with their parent.
  */
 export class Reaper implements Disposable {
-  readonly #groups = new Set<number>();
+  /** Each with the runner that it belongs to. */
+  readonly #groups = new Map<number, object>();
   // A group that has emptied must be forgotten before the system hands its number to a stranger.
   readonly #pruning = setInterval(() => this.#prune(), PRUNE_EVERY_MS).unref();
   #shell = this.#startShell();
 
-  add(group: number): void {
-    this.#groups.add(group);
+  add(group: number, owner: object): void {
+    this.#groups.set(group, owner);
     this.#tellShell();
   }
 
-  kill(groups: Iterable<number>): void {
-    for (const group of groups) if (this.#groups.delete(group)) signalGroup(group, "SIGKILL");
+  kill(owner: object): void {
+    for (const [group, its] of this.#groups)
+      if (its === owner && this.#groups.delete(group)) signalGroup(group, "SIGKILL");
     this.#tellShell();
   }
 
   [Symbol.dispose](): void {
     clearInterval(this.#pruning);
-    this.kill([...this.#groups]);
     this.#shell?.stdin.end();
   }
 
   #prune(): void {
     const isShellGone = this.#shell?.nodeChildProcess.signalCode;
     if (isShellGone) this.#shell = this.#startShell();
-    const gone = [...this.#groups].filter((group) => !signalGroup(group, 0));
+    const gone = [...this.#groups.keys()].filter((group) => !signalGroup(group, 0));
     for (const group of gone) this.#groups.delete(group);
     if (gone.length > 0 || isShellGone) this.#tellShell();
   }
 
   #tellShell(): void {
-    this.#shell?.stdin.write(`${[...this.#groups].join(" ")}\n`, () => {});
+    this.#shell?.stdin.write(`${[...this.#groups.keys()].join(" ")}\n`, () => {});
   }
 
   #startShell() {

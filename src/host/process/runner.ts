@@ -35,7 +35,6 @@ export class Runner {
   failure?: PiWebError;
 
   readonly #calls = new Calls((frame) => this.send(frame));
-  readonly #groups: number[] = [];
   readonly #boot = Promise.withResolvers<void>();
   readonly #frames: Readable;
   #handling: Promise<unknown> | undefined;
@@ -46,7 +45,7 @@ export class Runner {
     private readonly child: ChildProcessWithoutNullStreams,
     private readonly reaper: Reaper,
   ) {
-    if (child.pid) this.#own(child.pid);
+    if (child.pid) reaper.add(child.pid, this);
     child.stdin.on("error", () => {}); // The exit says more than EPIPE does.
     child.stderr.setEncoding("utf8").on("data", (text: string) => this.#onOutput(text));
     this.#frames = readFrames(child.stdout, {
@@ -119,7 +118,7 @@ export class Runner {
       const notice = <T extends NoticeType>(_type: T) => frame as unknown as Notice<T>;
       if (frame.type === "response") this.#calls.answer(notice("response"));
       else if (frame.type === "spare") this.#boot.resolve();
-      else if (frame.type === "child") this.#own(notice("child").group);
+      else if (frame.type === "child") this.reaper.add(notice("child").group, this);
       else if (frame.type === "load_failed") this.failure ??= PiWebError.from(notice("load_failed").problem);
       else this.#hold(this.listener?.onFrame(frame));
     } catch (error) {
@@ -145,11 +144,6 @@ export class Runner {
     this.listener?.onOutput(text);
   }
 
-  #own(group: number): void {
-    this.#groups.push(group);
-    this.reaper.add(group);
-  }
-
   async #awaitExit(): Promise<PiWebError> {
     const { child } = this;
     const framesEnded = new Promise((resolve) => this.#frames.on("end", resolve));
@@ -158,7 +152,7 @@ export class Runner {
       child.on("exit", (code, signal) => resolve(signal ? `was killed by ${signal}` : `exited with code ${code}`));
       child.on("error", (error) => resolve(`could not start: ${error.message}`));
     });
-    this.reaper.kill(this.#groups);
+    this.reaper.kill(this);
     // A pipe stays open if it broke, or if a process that left its group holds it.
     const patience = (ms: number) => sleep(ms, undefined, { ref: false });
     for (let last: unknown = null; last !== this.#handling; ) {
@@ -166,7 +160,7 @@ export class Runner {
       await Promise.race([framesEnded, Promise.all([last, patience(500)])]);
       await this.#handling;
     }
-    this.reaper.kill(this.#groups);
+    this.reaper.kill(this);
     await Promise.race([outputEnded, patience(100)]);
     this.listener = undefined;
     child.stdout.destroy();
@@ -177,7 +171,7 @@ export class Runner {
     this.#boot.reject(
       new PiWebError("RUNNER_CRASHED", `A runner ${how} before it was ready${tail ? `:\n${tail}` : "."}`),
     );
-    this.#calls.failAll(this.failure);
+    this.#calls.failAll(this.failure, { hasExited: true });
     return this.failure;
   }
 }

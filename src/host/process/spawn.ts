@@ -23,5 +23,9 @@ export function spawnRunner(bootstrap: string, env: Record<string, string>): Chi
     buffer: false,
     reject: false,
   } as const;
-  return execa(file, args, options).nodeChildProcess as ChildProcessWithoutNullStreams;
+  const subprocess = execa(file, args, options);
+  const child = subprocess.nodeChildProcess as ChildProcessWithoutNullStreams;
+  // When the system refuses outright, as for too large an environment, execa's stand-in child says nothing.
+  if (!child.pid) void subprocess.then(({ originalMessage }) => child.emit("error", new Error(originalMessage)));
+  return child;
 }

@@ -19,6 +19,8 @@ export interface Bridge {
   open?(request: Params<"open">): void;
   /** Called with each pi session, before its `session_start`. */
   attach?(session: AgentSession): void;
+  /** The user has aborted whatever is going on. */
+  abort?(): void;
   /** The runner is about to shut down. */
   close?(): void;
 }

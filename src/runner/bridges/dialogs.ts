@@ -48,15 +48,7 @@ export function dialogsBridge(context: BridgeContext): Bridge {
       isClosed = true;
       cancelAll();
     },
-    commands: {
-      extension_ui_response: answer,
-      async abort() {
-        // First, so that a tool whose dialog is cancelled finds its turn already aborted.
-        const aborted = context.session.abort();
-        context.session.abortBash();
-        cancelAll();
-        await aborted;
-      },
-    },
+    abort: cancelAll,
+    commands: { extension_ui_response: answer },
   };
 }

@@ -9,6 +9,15 @@ import type { Bridge, BridgeContext } from "./bridge.ts";
 
 type Message = Parameters<AgentSession["agent"]["steer"]>[0];
 
+/** The latest item. The host sends the next only when this one has been answered. */
+interface Delivery {
+  id: string;
+  /** Present until pi has been given it. */
+  cancel?(): void;
+  /** An abort came while hooks held it, and is meant for the turn that it starts. */
+  isAborted: boolean;
+}
+
 /**
  * Hands inbox items to pi. The transcript entry made from an item carries its id as `inboxId`,
  * which is how the host knows, even after a crash, that it arrived.
@@ -19,6 +28,7 @@ export function inboxBridge(context: BridgeContext): Bridge {
   /** What waits in pi's queues, from us or from extensions. */
   const queued = new Map<Message, InboxItem["behavior"]>();
   let lastQueued: Message | undefined;
+  let delivery: Delivery | undefined;
   let startingId: string | undefined;
 
   /** Takes our items back out of pi's queues, and leaves there what extensions put in. */
@@ -41,36 +51,49 @@ export function inboxBridge(context: BridgeContext): Bridge {
     return { type: "image", mimeType: attachment.mimeType, data: await readFile(path, "base64") };
   }
 
-  async function deliver({
-    id,
-    message,
-    images: inline = [],
-    imageIds = [],
-    behavior,
-  }: InboxItem): Promise<Disposition> {
+  /** Waits until pi can take a prompt, and gathers what it needs. */
+  async function prepare({ message, images = [], imageIds = [] }: InboxItem) {
     await context.started();
+    if (commandIn(message, context)) return {};
+    const all = [...images, ...(await Promise.all(imageIds.map(readImage)))];
+    if (context.session.isCompacting && !context.session.isStreaming) await context.session.waitForIdle();
+    // An extension's input handler may need no model, so a missing one only matters once pi refuses.
+    const noModel = await requireModel(context).catch((error: unknown) => error);
+    await context.started();
+    return { images: all.length > 0 ? all : undefined, noModel };
+  }
+
+  async function deliver(item: InboxItem): Promise<Disposition> {
+    const { id, message, behavior } = item;
+    const cancelled = Promise.withResolvers<undefined>();
+    const current: Delivery = { id, cancel: () => cancelled.resolve(undefined), isAborted: false };
+    delivery = current;
+    const prepared = await Promise.race([prepare(item), cancelled.promise]);
+    current.cancel = undefined;
+    if (!prepared) return "handled";
     const command = commandIn(message, context);
     if (command) {
       turn.run(command);
       return "handled";
     }
-    const all = [...inline, ...(await Promise.all(imageIds.map(readImage)))];
-    const images = all.length > 0 ? all : undefined;
-    if (context.session.isCompacting && !context.session.isStreaming) await context.session.waitForIdle();
-    // An extension's input handler may need no model, so a missing one only matters once pi refuses.
-    const noModel = await requireModel(context.session).catch((error: unknown) => error);
+
+    const { session } = context;
     return new Promise((resolve, reject) => {
       let isAccepted = false;
       const preflightResult = (disposition: Disposition) => {
         isAccepted = true;
-        if (disposition === "started") startingId = id;
-        if (disposition === "queued" && lastQueued) itemIds.set(lastQueued, id);
         turn.start();
+        if (disposition === "queued" && lastQueued) itemIds.set(lastQueued, id);
+        if (disposition === "started") {
+          startingId = id;
+          turn.stopWaiting();
+          if (current.isAborted) void session.abort();
+        }
         resolve(disposition);
       };
-      context.session
-        .prompt(message, { images, streamingBehavior: behavior, source: "rpc", preflightResult })
-        .catch((error) => (isAccepted ? context.log.error(messageOf(error)) : reject(noModel ?? error)));
+      session
+        .prompt(message, { images: prepared.images, streamingBehavior: behavior, source: "rpc", preflightResult })
+        .catch((error) => (isAccepted ? context.log.error(messageOf(error)) : reject(prepared.noModel ?? error)));
     });
   }
 
@@ -100,9 +123,16 @@ export function inboxBridge(context: BridgeContext): Bridge {
         if (entry.type === "message") Object.assign(entry, { inboxId: itemIds.get(entry.message) });
       });
     },
+    abort() {
+      if (delivery && !context.session.isStreaming) delivery.isAborted = true;
+    },
     commands: {
       deliver: ({ item }) => deliver(item),
-      clear_queue: () => takeBack(context.session, ({ role }) => role !== "user"),
+      clear_queue() {
+        const cancelledId = delivery?.cancel && delivery.id;
+        delivery?.cancel?.();
+        return { ...takeBack(context.session, ({ role }) => role !== "user"), cancelledId };
+      },
     },
   };
 }

@@ -2,7 +2,7 @@ import { SESSION_STATE_SEAM_KEY, type SessionStateSeam } from "../../kit/session
 import type { StateEntry } from "../../protocol/agent.ts";
 import { PiWebError } from "../../protocol/errors.ts";
 import { formatBytes, LIMITS } from "../../protocol/limits.ts";
-import { assertStateKey, NO_REV, staleRev, toStateJson } from "../../protocol/state-value.ts";
+import { assertStateKey, FLOOR_KEY, NO_REV, staleRev, toStateJson } from "../../protocol/state-value.ts";
 import type { Bridge, BridgeContext } from "./bridge.ts";
 
 /** Holds the session's shared state. Reads and writes are local; the host stores and streams the changes. */
@@ -10,21 +10,31 @@ export function stateBridge({ channel, request }: BridgeContext): Bridge {
   const entries = new Map<string, StateEntry>();
   const unsent = new Map<string, StateEntry>();
   let totalBytes = 0;
+  let deletedKeys = 0;
   let isOpen = false;
 
   const sizeOf = (entry?: Omit<StateEntry, "rev">) =>
     entry?.json ? entry.key.length + Buffer.byteLength(entry.json) : 0;
+  const isDeleted = (entry?: StateEntry) => !!entry && entry.json === undefined;
   const revOf = (key: string) => entries.get(key)?.rev ?? NO_REV;
   const put = (entry: StateEntry) => {
     totalBytes += sizeOf(entry) - sizeOf(entries.get(entry.key));
+    deletedKeys += Number(isDeleted(entry)) - Number(isDeleted(entries.get(entry.key)));
     entries.set(entry.key, entry);
   };
   const send = () => {
     channel.notify("state", { entries: [...unsent.values()] });
     unsent.clear();
+    if (deletedKeys <= LIMITS.stateDeletedKeys) return;
+    const deleted = [...entries.values()].filter(isDeleted);
+    const floor = deleted.reduce((highest, { rev }) => Math.max(highest, rev), 0);
+    for (const { key } of deleted) entries.delete(key);
+    deletedKeys = 0;
+    put({ key: FLOOR_KEY, rev: floor });
+    channel.notify("state_pruned", { floor });
   };
   const write = (key: string, json: string | undefined) => {
-    const entry = { key, json, rev: revOf(key) + 1 };
+    const entry = { key, json, rev: revOf(entries.has(key) ? key : FLOOR_KEY) + 1 };
     put(entry);
     if (isOpen && unsent.size === 0) channel.owe(send);
     unsent.set(key, entry);
@@ -65,7 +75,8 @@ export function stateBridge({ channel, request }: BridgeContext): Bridge {
     open({ state }) {
       if (state) {
         const written = [...unsent.values()];
-        for (const { key } of written) put({ key, rev: NO_REV });
+        entries.clear();
+        totalBytes = deletedKeys = 0;
         for (const entry of state) put(entry);
         for (const { key, json } of written) write(key, json);
       }

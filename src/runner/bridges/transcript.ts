@@ -5,6 +5,7 @@ import type { Bridge, BridgeContext } from "./bridge.ts";
 /** Tells the host whenever pi's transcript has grown, is another file, or has another active branch. */
 export function transcriptBridge({ channel }: BridgeContext): Bridge {
   let manager: SessionManager;
+  let name: () => string | undefined = () => undefined;
   let isOwed = false;
 
   const report = () => {
@@ -22,8 +23,12 @@ export function transcriptBridge({ channel }: BridgeContext): Bridge {
 
   return {
     attach(session) {
+      // The name is the hosted session's, whatever a fork or another transcript says.
+      const kept = name();
       manager = session.sessionManager;
+      name = () => session.sessionName;
       writeFromStart(manager);
+      if (kept && kept !== name()) manager.appendSessionInfo(kept);
       beforeAppend(manager, report);
       const navigateTree = session.navigateTree.bind(session);
       session.navigateTree = (...args) => navigateTree(...args).finally(report);

@@ -21,6 +21,9 @@ test("a dialog in session_start is shown and can be answered, and a message wait
   const { request } = await stream.control("extension-ui");
   expect(request).toMatchObject({ method: "confirm", title: "Go?", message: "Sure?" });
   expect((await session.detail()).activity).toBe("awaiting-input");
+  expect(refusal(await session.get("/stats"))).toBe("409 DIALOG_OPEN");
+  await session.send("dropped");
+  expect((await session.post("/clear_queue")).body.followUp).toEqual(["dropped"]);
   expect((await session.send("early")).disposition).toBe("queued");
   await session.post("/ui-response", { type: "extension_ui_response", id: request.id, confirmed: true });
   expect(replyOf(await stream.turn())).toBe("echo: early");
