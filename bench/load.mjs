@@ -4,9 +4,9 @@ import { connect } from "node:net";
  * Requests a second over `connections` kept-alive sockets, one request at a time on each.
  * Raw sockets, because an HTTP client would use more of the processor than the servers that it measures.
  */
-export async function requestsPerSecond(url, { connections = 32, ms = 2000, body } = {}) {
+export async function requestsPerSecond(url, { connections = 32, ms = 2000, body, headers = "" } = {}) {
   const { host, hostname, port, pathname } = new URL(url);
-  const head = `${body ? "POST" : "GET"} ${pathname} HTTP/1.1\r\nHost: ${host}\r\n`;
+  const head = `${body ? "POST" : "GET"} ${pathname} HTTP/1.1\r\nHost: ${host}\r\n${headers}`;
   const request = Buffer.from(
     body ? `${head}Content-Length: ${Buffer.byteLength(body)}\r\n\r\n${body}` : `${head}\r\n`,
   );

@@ -1,15 +1,20 @@
 // npm run bench [-- words]: measures through the command and HTTP, each figure beside its baseline from the same run.
 import { availableParallelism, cpus } from "node:os";
 import { Machine } from "../test/support/machine.ts";
+import { bridgeMeasures } from "./bridges.mjs";
 import { memoryMeasures } from "./memory.mjs";
 import { routeMeasures } from "./routes.mjs";
 import { startUpMeasures } from "./start-up.mjs";
 import { streamMeasures } from "./stream.mjs";
 
 const words = process.argv.slice(3);
-const measures = Object.entries({ ...startUpMeasures, ...routeMeasures, ...streamMeasures, ...memoryMeasures }).filter(
-  ([name]) => words.length === 0 || words.some((word) => name.toLowerCase().includes(word.toLowerCase())),
-);
+const measures = Object.entries({
+  ...startUpMeasures,
+  ...routeMeasures,
+  ...streamMeasures,
+  ...bridgeMeasures,
+  ...memoryMeasures,
+}).filter(([name]) => words.length === 0 || words.some((word) => name.toLowerCase().includes(word.toLowerCase())));
 
 console.log(`Node ${process.versions.node}, ${availableParallelism()} × ${cpus()[0]?.model}\n`);
 console.log("| Measure | pi-web | Baseline | Ratio | Target | Met |\n|---|---|---|---|---|---|");

@@ -55,6 +55,7 @@ export class Assignment implements BridgeContext {
       onFile: (file) => {
         if (unreported.push(file) === 1) channel.owe(() => channel.notify("imports", { files: unreported.splice(0) }));
       },
+      warn: this.log.warn,
       onExtension: (file, load) => this.#extensions.load(file, load),
     });
     this.resources = new Resources({

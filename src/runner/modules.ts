@@ -1,7 +1,8 @@
 import { registerHooks } from "node:module";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { createJiti, type Jiti } from "jiti";
+import { createJiti, type Jiti, type JitiOptions } from "jiti";
 import * as kit from "../kit/index.ts";
+import { messageOf } from "../protocol/errors.ts";
 import { ai, jitiLoaderUrl, pi, piModules } from "./pi.ts";
 import { installShortcuts, withShortcuts } from "./shortcuts.ts";
 import type { Transpiler } from "./transpiler.ts";
@@ -28,6 +29,7 @@ const TABLE = Symbol.for("pi-web.modules");
 export interface ModuleEvents {
   /** A file of the user's is being loaded, or would be if it existed. */
   onFile(file: string): void;
+  warn(message: string): void;
   /** Loads the extension in `file` for pi, which `load` does without this. */
   onExtension(file: string, load: () => Promise<unknown>): Promise<unknown>;
 }
@@ -60,17 +62,24 @@ export class Modules {
   /** Extensions skip the module cache, as in pi, so that `/reload` reads them again. */
   #jiti(file: string, moduleCache: boolean): Jiti {
     this.#record(file);
-    return createJiti(file, {
+    const options: JitiOptions = {
       moduleCache,
       fsCache: false,
-      tsconfigPaths: true,
       virtualModules: PROVIDED,
       transform: (options) => {
         if (options.filename) this.#record(options.filename);
         const result = this.transpiler.transform(options);
         return { ...result, code: withShortcuts(result.code) };
       },
-    });
+    };
+    try {
+      return createJiti(file, { ...options, tsconfigPaths: true });
+    } catch (error) {
+      // It often extends a package that is not installed, and most code needs nothing from it.
+      if (!file.includes("node_modules"))
+        this.events.warn(`The paths in the tsconfig.json of ${file} are ignored: ${messageOf(error)}`);
+      return createJiti(file, options);
+    }
   }
 
   #hookNode(table: Record<string, object>): void {

@@ -128,12 +128,8 @@ test("a message that kills every runner is parked in the queue, and does not blo
 test("every acknowledged message is in the transcript once, in order, whenever runners and the host are killed", async () => {
   const { machine, ...first } = await serve(AGENT);
   let { host } = first;
-  const fault = fc.oneof(
-    { arbitrary: fc.constant("none"), weight: 8 },
-    { arbitrary: fc.constant("runner"), weight: 2 },
-    { arbitrary: fc.constant("host"), weight: 1 },
-  );
-  const faults = await fc.sample(fault, { seed: 7, numRuns: 60 });
+  const deck = [...Array(46).fill("none"), ...Array(9).fill("runner"), ...Array(5).fill("host")];
+  const [faults] = await fc.sample(fc.shuffledSubarray(deck, { minLength: deck.length }), { seed: 7, numRuns: 1 });
   const acknowledged = [];
   for (const [at, fault] of faults.entries()) {
     const { pid } = await host.session.detail();
@@ -147,7 +143,6 @@ test("every acknowledged message is in the transcript once, in order, whenever r
   const delivered = async () => (await host.session.messages()).flatMap(({ messageId }) => messageId ?? []);
   await until(async () => (await delivered()).includes(acknowledged.at(-1)));
   expect(await delivered()).toEqual(acknowledged);
-  expect(new Set(faults)).toEqual(new Set(["none", "runner", "host"]));
 });
 
 describe("a damaged transcript keeps every whole entry", () => {

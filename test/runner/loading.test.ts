@@ -33,6 +33,10 @@ describe("an agent loads", () => {
       "with a BOM, a shebang and CRLF",
       { "index.ts": `\uFEFF#!/usr/bin/env node\r\nconst one: number = 1;\r\nexport default { ${route("one")} };\r\n` },
     ],
+    [
+      "with a tsconfig.json that extends what is not there",
+      { "tsconfig.json": { extends: "@tsconfig/gone" }, "index.ts": `export default { ${route(1)} };` },
+    ],
     ["with top-level await", `const one = await Promise.resolve(1); export default { ${route("one")} };`],
     [
       "with a default export that is passed on",
