@@ -6,6 +6,7 @@ import { memoryMeasures } from "./memory.mjs";
 import { routeMeasures } from "./routes.mjs";
 import { startUpMeasures } from "./start-up.mjs";
 import { streamMeasures } from "./stream.mjs";
+import { webMeasures } from "./web.mjs";
 
 const words = process.argv.slice(3);
 const measures = Object.entries({
@@ -13,6 +14,7 @@ const measures = Object.entries({
   ...routeMeasures,
   ...streamMeasures,
   ...bridgeMeasures,
+  ...webMeasures,
   ...memoryMeasures,
 }).filter(([name]) => words.length === 0 || words.some((word) => name.toLowerCase().includes(word.toLowerCase())));
 

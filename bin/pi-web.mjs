@@ -4,5 +4,6 @@ import { launch } from "./launcher.mjs";
 
 await launch(async () => {
   const { main } = await import("../dist/cli/main.js");
-  await main({ bootstrap: fileURLToPath(new URL("../runner-bootstrap.mjs", import.meta.url)) });
+  const inPackage = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
+  await main({ bootstrap: inPackage("runner-bootstrap.mjs"), webDir: inPackage("dist/web") });
 });

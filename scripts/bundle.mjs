@@ -1,13 +1,14 @@
 // The host and the runner are bundled with their libraries: loading those file by file costs more than pi does.
 import { rmSync } from "node:fs";
 import { build } from "esbuild";
+import { bundleWeb } from "./bundle-web.mjs";
 
 const shared = { bundle: true, format: "esm", target: "node22", logLevel: "warning" };
 const forNode = {
   ...shared,
   platform: "node",
   splitting: true,
-  external: ["jiti", "open"],
+  external: ["jiti", "open", "ws"],
   banner: {
     js: 'import { createRequire as __require0 } from "node:module"; const require = __require0(import.meta.url);',
   },
@@ -15,6 +16,7 @@ const forNode = {
 
 rmSync("dist", { recursive: true, force: true });
 await Promise.all([
+  bundleWeb(),
   build({ ...forNode, entryPoints: ["src/cli/main.ts"], outdir: "dist/cli" }),
   build({ ...forNode, entryPoints: ["src/runner/main.ts"], outdir: "dist/runner" }),
   build({ ...shared, platform: "neutral", entryPoints: ["src/kit/index.ts"], outfile: "dist/kit.js" }),

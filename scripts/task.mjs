@@ -10,7 +10,9 @@ const [task, ...args] = process.argv.slice(2);
 const tasks = {
   build,
   lint: () => runTool("@biomejs/biome", "biome", "check", "--error-on-warnings", ...args),
-  typecheck: () => runTool("typescript", "tsc", ...args),
+  typecheck() {
+    for (const project of [".", "src/web"]) runTool("typescript", "tsc", "-p", project, ...args);
+  },
   async test() {
     await build();
     runTool("vitest", "vitest", "run", ...args);

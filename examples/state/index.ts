@@ -2,16 +2,20 @@ import { Type } from "@earendil-works/pi-ai";
 import { defineTool } from "@earendil-works/pi-coding-agent";
 import { defineAgent, getAgentState, getSessionState } from "pi-web-runner/kit";
 
-// A person can change the same counter: POST /api/sessions/default/state {"key":"count","value":10}
+function addOne(): number {
+  const state = getSessionState();
+  const count = (state.get<number>("count") ?? 0) + 1;
+  state.set("count", count);
+  return count;
+}
+
 const increment = defineTool({
   name: "increment",
   label: "Increment",
   description: "Add one to this session's counter.",
   parameters: Type.Object({}),
   async execute() {
-    const state = getSessionState();
-    const count = (state.get<number>("count") ?? 0) + 1;
-    state.set("count", count);
+    const count = addOne();
     const total = await getAgentState().update<number>("total", (sum = 0) => sum + 1);
     return {
       content: [{ type: "text", text: `The counter is ${count}. All sessions have added ${total}.` }],
@@ -24,4 +28,7 @@ export default defineAgent({
   systemPrompt: "You look after a counter that the user can change too. Use increment when asked to count.",
   noTools: "builtin",
   customTools: [increment],
+  // A person changes the same counter from the panel, or with POST /api/sessions/default/state.
+  panel: "./panel",
+  routes: [{ name: "add", methods: ["POST"], handler: addOne }],
 });

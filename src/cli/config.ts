@@ -7,6 +7,7 @@ import { Clones } from "../host/source/clones.ts";
 import { agentDirOf } from "../host/source/entry.ts";
 import { readEnvFiles, withoutSecrets } from "../host/source/env-files.ts";
 import { BUILTIN_SOURCE, existingPath, parseSource, type Source } from "../host/source/source.ts";
+import { Access } from "../http/access.ts";
 import type { HttpSettings } from "../http/endpoint.ts";
 import { LogLevel } from "../protocol/agent.ts";
 import { messageOf } from "../protocol/errors.ts";
@@ -20,7 +21,8 @@ type Env = Record<string, string | undefined>;
 
 export interface Config {
   host: HostSettings;
-  http: HttpSettings;
+  http: Omit<HttpSettings, "webDir">;
+  access: Access;
   listen: { address: string; port?: number };
   token: string;
   clones: Clones;
@@ -78,7 +80,16 @@ export async function configure(
     return otherwise;
   };
 
+  const address = flags.host || env.HOST || "127.0.0.1";
+  const access = new Access({
+    token,
+    bind: address,
+    allowHosts: flags.allowHost ?? [],
+    requireToken: !!flags.requireToken,
+  });
+
   return {
+    access,
     host: {
       source,
       sourcePath: path,
@@ -117,13 +128,14 @@ export async function configure(
     },
     http: {
       agentRoutes: {
+        needToken: !access.admitsLocal,
         disabled: isOn(env.PI_WEB_AGENT_ROUTES_DISABLED),
         bodyLimit: count("PI_WEB_AGENT_ROUTE_BODY_LIMIT", 1024 * 1024),
       },
       uploadLimit: count("PI_WEB_ATTACHMENT_MAX_BYTES", 25 * 1024 * 1024, 1e13),
       hiddenProviders: list(env.PI_WEB_HIDE_PROVIDERS),
     },
-    listen: { address: flags.host || env.HOST || "127.0.0.1", port: flags.port ?? variable(env, "PORT", parsePort) },
+    listen: { address, port: flags.port ?? variable(env, "PORT", parsePort) },
     token,
     clones,
   };

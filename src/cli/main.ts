@@ -14,14 +14,14 @@ Examples:
   pi-web git:github.com/org/repo   serve an agent from git`;
 
 /** Each command's code is imported when it runs, so that the first runner is already starting by then. */
-export async function main({ bootstrap }: { bootstrap: string }): Promise<void> {
+export async function main({ bootstrap, webDir }: { bootstrap: string; webDir: string }): Promise<void> {
   keepNextTickFast();
   // Losing the terminal, or the reader of a pipe, is no reason to drop sessions.
   for (const output of [process.stdout, process.stderr]) output.on("error", () => {});
   const program = new Command("pi-web").enablePositionalOptions().showHelpAfterError("See pi-web --help.");
 
   withServeFlags(program)
-    .description("Serve a pi agent over HTTP.")
+    .description("Serve a pi agent: a web chat, and an HTTP API.")
     .argument("[source]", "a folder, an entry file or a git source (default: the current folder)")
     .version(manifest.version, "-v, --version")
     .addHelpText("after", EXAMPLES)
@@ -29,7 +29,7 @@ export async function main({ bootstrap }: { bootstrap: string }): Promise<void> 
       const env = withoutSecrets(process.env as Record<string, string>);
       const spares = new Spares({ bootstrap, env, count: flags.spares });
       const { serve } = await import("./serve.ts");
-      process.exit(await serve(source, flags, spares));
+      process.exit(await serve(source, flags, { spares, webDir }));
     });
 
   program

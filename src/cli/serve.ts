@@ -6,9 +6,9 @@ import type { Spares } from "../host/process/spares.ts";
 import { Residents } from "../host/residents.ts";
 import { Sessions } from "../host/sessions.ts";
 import { Watchers } from "../host/watchers.ts";
-import { Access } from "../http/access.ts";
 import { createApp } from "../http/app.ts";
 import { errorResponse } from "../http/response.ts";
+import { serveStreamSockets } from "../http/stream-socket.ts";
 import { messageOf, PiWebError, toPiWebError } from "../protocol/errors.ts";
 import { claimDataDir } from "../store/data-dir.ts";
 import { sqliteDialect } from "../store/sqlite.ts";
@@ -24,7 +24,11 @@ const SAME_SIGNAL_MS = 500;
 type CleanUp = (() => unknown)[];
 
 /** Runs the host until a signal ends it, and returns the exit code. This is where the parts are wired together. */
-export async function serve(argument: string | undefined, flags: ServeFlags, spares: Spares): Promise<number> {
+export async function serve(
+  argument: string | undefined,
+  flags: ServeFlags,
+  { spares, webDir }: { spares: Spares; webDir: string },
+): Promise<number> {
   const terminal = new Terminal();
   const print = flags.json ? printJson : (event: CommandEvent) => terminal.print(event);
   const warn = (message: string) => print({ type: "warning", message });
@@ -56,15 +60,11 @@ export async function serve(argument: string | undefined, flags: ServeFlags, spa
       residents: new Residents(settings),
     };
     const sessions = new Sessions(host, config.clones);
-    const access = new Access({
-      token: config.token,
-      bind: config.listen.address,
-      allowHosts: flags.allowHost ?? [],
-      requireToken: !!flags.requireToken,
-    });
-    const app = createApp({ sessions, settings: config.http }, access);
+    const { access } = config;
+    const app = createApp({ sessions, settings: { ...config.http, webDir }, access });
     const errorHandler = (error: unknown) => errorResponse(new PiWebError("INVALID_REQUEST", messageOf(error)));
     const server = createServer({ keepAliveTimeout: 65_000 }, getRequestListener(app.fetch, { errorHandler }));
+    serveStreamSockets(server, sessions, access);
     const url = await listen(server, config.listen, warn);
     cleanUp.push(async () => {
       server.close();
@@ -103,7 +103,8 @@ export async function serve(argument: string | undefined, flags: ServeFlags, spa
       if (!settings.watch) return 1;
       warn("Waiting for a fix.");
     }
-    if (flags.open) void openBrowser(signInLink(url, config.token), warn);
+    const isInteractive = process.stdout.isTTY && !flags.json && !process.env.CI && !process.env.SSH_CONNECTION;
+    if (flags.open ?? isInteractive) void openBrowser(signInLink(url, config.token), warn);
     await signalled;
     return 0;
   } catch (error) {

@@ -1,4 +1,6 @@
 import type { SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { HistoryMessage } from "../protocol/history.ts";
+import { MARKER } from "../protocol/markers.ts";
 import { parseUiSpec } from "../protocol/ui-spec.ts";
 
 /** A line of pi's transcript. The first is a header, which has an id too. */
@@ -14,7 +16,23 @@ export function parseEntry(json: string): Entry | undefined {
 }
 
 /** The message that history shows for an entry, in the shape that pi gives it. Most other entries are bookkeeping. */
-export function toMessage(entry: Entry): Record<string, unknown> | undefined {
+export function toMessage(entry: Entry): HistoryMessage | undefined {
+  return shapeOf(entry) as HistoryMessage | undefined;
+}
+
+/** What a session with no name is listed as. */
+export function previewOf({ content = "" }: HistoryMessage): string {
+  const text = typeof content === "string" ? content : content.map((part) => part.text ?? "").join(" ");
+  return text
+    .slice(0, 2000)
+    .replace(MARKER, "")
+    .replace(/[\s\0]+/g, " ")
+    .trim()
+    .slice(0, 120)
+    .toWellFormed();
+}
+
+function shapeOf(entry: Entry): object | undefined {
   const at = { timestamp: Date.parse(entry.timestamp), entryId: entry.id };
   switch (entry.type) {
     case "message":

@@ -3,7 +3,7 @@ import type { AgentInfo } from "../protocol/agent.ts";
 import { PiWebError, toPiWebError } from "../protocol/errors.ts";
 import type { CommandType, Params, Result } from "../protocol/frames.ts";
 import type { Control, ReloadStatus, SessionSnapshot } from "../protocol/stream.ts";
-import type { SessionChanges } from "../store/sessions.ts";
+import { type SessionChanges, titled } from "../store/sessions.ts";
 import type { SessionRow } from "../store/tables.ts";
 import { assignmentFor, loadTimeout } from "./assignment.ts";
 import type { Bridge } from "./bridges/bridge.ts";
@@ -78,7 +78,7 @@ export class Session implements Owner {
   }
 
   async rename(name: string): Promise<void> {
-    await this.update({ name, updated_at: Date.now() });
+    await this.update({ ...titled({ ...this.record, name }), updated_at: Date.now() });
     this.publishSnapshot();
     // A runner that starts later takes the name from the record.
     this.lifecycle.runner?.call("set_session_name", { name }).catch(() => {});

@@ -2,21 +2,22 @@ import type { HttpBindings } from "@hono/node-server";
 import { Hono } from "hono";
 import { PROTOCOL_VERSION } from "../protocol/constants.ts";
 import { PiWebError, toPiWebError } from "../protocol/errors.ts";
-import type { Access } from "./access.ts";
 import { agentRouteEndpoints } from "./agent-routes.ts";
 import { attachmentEndpoints } from "./attachments.ts";
 import { completionEndpoints } from "./completion.ts";
 import type { Context, Endpoint, Services } from "./endpoint.ts";
 import { extensionEndpoints } from "./extensions.ts";
-import { homePage } from "./home.ts";
 import { messageEndpoints } from "./messages.ts";
 import { metaEndpoints } from "./meta.ts";
 import { modelEndpoints } from "./models.ts";
+import { panelEndpoints } from "./panel.ts";
 import { errorResponse } from "./response.ts";
 import { sessionEndpoints } from "./sessions.ts";
 import { stateEndpoints } from "./state.ts";
 import { streamEndpoints } from "./stream.ts";
 import { surfaceEndpoints } from "./surfaces.ts";
+import { WebApp } from "./web-app.ts";
+import { workbenchEndpoints } from "./workbench.ts";
 
 const ENDPOINTS: Endpoint[] = [
   ...sessionEndpoints,
@@ -27,6 +28,8 @@ const ENDPOINTS: Endpoint[] = [
   ...stateEndpoints,
   ...surfaceEndpoints,
   ...attachmentEndpoints,
+  ...workbenchEndpoints,
+  ...panelEndpoints,
   ...streamEndpoints,
   ...agentRouteEndpoints,
 ];
@@ -34,24 +37,26 @@ ENDPOINTS.push(...metaEndpoints(ENDPOINTS));
 
 const MAJOR_VERSION = PROTOCOL_VERSION.split(".")[0];
 
-export function createApp(services: Services, access: Access) {
+export function createApp(services: Services) {
+  const { access } = services;
   const app = new Hono<{ Bindings: HttpBindings }>();
 
   // One handler for each path and no middleware, which is the case that Hono serves without composing anything.
-  const guarded = (handle: (c: Context) => Response | Promise<Response>) => async (c: Context) => {
-    try {
-      const { headers } = c.env.incoming;
-      access.checkSite(headers);
-      checkVersion(headers["x-pi-protocol-version"]);
-      return await handle(c);
-    } catch (error) {
-      if (!(error instanceof PiWebError)) {
-        const message = `${c.req.method} ${c.req.path} failed: ${(error as Error | undefined)?.stack ?? error}`;
-        services.sessions.host.report({ type: "warning", message });
+  const guarded =
+    (handle: (c: Context) => Response | Promise<Response>, open?: Endpoint["open"]) => async (c: Context) => {
+      try {
+        const { headers } = c.env.incoming;
+        access.checkSite(open === "sandbox" && headers.origin === "null" ? { host: headers.host } : headers);
+        checkVersion(headers["x-pi-protocol-version"]);
+        return await handle(c);
+      } catch (error) {
+        if (!(error instanceof PiWebError)) {
+          const message = `${c.req.method} ${c.req.path} failed: ${(error as Error | undefined)?.stack ?? error}`;
+          services.sessions.host.report({ type: "warning", message });
+        }
+        return errorResponse(toPiWebError(error));
       }
-      return errorResponse(toPiWebError(error));
-    }
-  };
+    };
 
   for (const [path, endpoints] of Map.groupBy(ENDPOINTS, (endpoint) => endpoint.path)) {
     const allow = endpoints.map(({ method }) => method);
@@ -63,11 +68,17 @@ export function createApp(services: Services, access: Access) {
       access.checkCaller(headers, endpoint.open);
       return endpoint.handle(c, services);
     };
-    app.all(path, guarded(dispatch));
+    app.all(path, guarded(dispatch, endpoints[0]?.open));
   }
+  const web = new WebApp(services.settings.webDir, access);
+  app.on(
+    "GET",
+    ["/", "/s/:id", "/s/:id/panel"],
+    guarded((c) => web.page(c)),
+  );
   app.get(
-    "/",
-    guarded((c) => homePage(c, services, access)),
+    "/assets/:name",
+    guarded((c) => web.asset(c)),
   );
   app.notFound(
     guarded((c) => {

@@ -5,13 +5,16 @@ import type { Session } from "../host/session.ts";
 import type { Sessions } from "../host/sessions.ts";
 import { type ErrorCode, PiWebError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import type { Access } from "./access.ts";
 import { parseJson, queryOf, readText } from "./request.ts";
 import { json } from "./response.ts";
 
 export type Context = HonoContext<{ Bindings: HttpBindings }>;
 
 export interface HttpSettings {
-  agentRoutes: { disabled: boolean; bodyLimit: number };
+  agentRoutes: { disabled: boolean; bodyLimit: number; needToken: boolean };
+  /** The built browser app. */
+  webDir: string;
   uploadLimit: number;
   hiddenProviders: string[];
 }
@@ -19,6 +22,7 @@ export interface HttpSettings {
 export interface Services {
   sessions: Sessions;
   settings: HttpSettings;
+  access: Access;
 }
 
 /** All that is declared about an endpoint. Its validation and its OpenAPI entry both come from this. */
@@ -36,8 +40,8 @@ export interface Spec<Q = z.ZodType, B = z.ZodType, R = z.ZodType> {
   bodyLimit?: number;
   /** The code for input that fails its schema, where it is not the usual one. */
   invalid?: ErrorCode;
-  /** Who may call without the token. Nobody, by default. */
-  open?: "anyone" | "local";
+  /** Who may call without the token. Nobody, by default; `sandbox` is anyone, even a frame with no origin. */
+  open?: "anyone" | "local" | "sandbox";
 }
 
 export interface Endpoint extends Spec {

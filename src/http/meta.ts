@@ -3,10 +3,15 @@ import { PiObject } from "../protocol/agent.ts";
 import { PROTOCOL_VERSION } from "../protocol/constants.ts";
 import { Ack, ErrorResponse } from "../protocol/http.ts";
 import { ACK, type Endpoint, endpoint } from "./endpoint.ts";
-import { jsonText } from "./response.ts";
+import { json, jsonText } from "./response.ts";
 
 export function metaEndpoints(all: readonly Endpoint[]): Endpoint[] {
   return [
+    endpoint(
+      "POST /api/sign-in",
+      { summary: "Trade the token for a browser's cookie", response: Ack },
+      ({ c, access }) => json(ACK, 200, { "Set-Cookie": access.signIn(c.env.incoming.headers) }),
+    ),
     endpoint("GET /api/health", { summary: "Whether the host is up", response: Ack, open: "anyone" }, () => ACK),
     endpoint(
       "GET /api/openapi.json",
@@ -17,7 +22,7 @@ export function metaEndpoints(all: readonly Endpoint[]): Endpoint[] {
 }
 
 function describeApi(endpoints: readonly Endpoint[]) {
-  const byPath = Map.groupBy(endpoints, ({ path }) => path.replace(/:(\w+)/g, "{$1}"));
+  const byPath = Map.groupBy(endpoints, ({ path }) => path.replace(/:(\w+)(\{.*\})?/g, "{$1}"));
   const operations = (list: Endpoint[]) =>
     Object.fromEntries(list.map((one) => [one.method.toLowerCase(), describe(one)]));
   return {
@@ -39,7 +44,7 @@ function describe({ path, summary, query, body, form, response, status = 200, co
   const { properties = {}, required = [] } = query ? toSchema(query) : {};
   return {
     summary,
-    ...(open && { security: open === "anyone" ? [] : [{ bearer: [] }, { apiKey: [] }, {}] }),
+    ...(open && { security: open !== "local" ? [] : [{ bearer: [] }, { apiKey: [] }, {}] }),
     parameters: [
       ...[...path.matchAll(/:(\w+)/g)].map(([, name]) => ({
         name,

@@ -129,6 +129,7 @@ function summarize(row: SessionRow, sessions: Sessions): SessionSummary {
     source: row.source,
     cwd: row.has_work_dir ? sessions.host.dataDir.workDir(row.id) : row.cwd,
     name: row.name ?? undefined,
+    preview: row.preview || undefined,
     createdAt: new Date(row.created_at).toISOString(),
     updatedAt: new Date(row.updated_at).toISOString(),
     status: row.stopped ? "stopped" : phase === "closing" ? "asleep" : phase,

@@ -1,5 +1,6 @@
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import * as z from "zod";
+import type { Session } from "../host/session.ts";
 import { PiWebError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { StreamEvent } from "../protocol/stream.ts";
@@ -16,13 +17,7 @@ export const streamEndpoints = [
       contentType: "text/event-stream",
     },
     async ({ c, session, query }) => {
-      await session.bridges.state.entries();
-      if (session.record.stopped || session.lifecycle.phase.name === "stopped") {
-        throw new PiWebError("SESSION_ENDED", "The session is stopped. Resume it before opening its stream.");
-      }
-      if (session.stream.clientCount >= LIMITS.streamsPerSession) {
-        throw new PiWebError("TOO_MANY_REQUESTS", `The session already has ${LIMITS.streamsPerSession} streams open.`);
-      }
+      await readyToStream(session);
       const { incoming, outgoing } = c.env;
       outgoing.writeHead(200, { ...COMMON_HEADERS, "Content-Type": "text/event-stream", "X-Accel-Buffering": "no" });
       outgoing.flushHeaders();
@@ -32,3 +27,13 @@ export const streamEndpoints = [
     },
   ),
 ];
+
+export async function readyToStream(session: Session): Promise<void> {
+  await session.bridges.state.entries();
+  if (session.record.stopped || session.lifecycle.phase.name === "stopped") {
+    throw new PiWebError("SESSION_ENDED", "The session is stopped. Resume it before opening its stream.");
+  }
+  if (session.stream.clientCount >= LIMITS.streamsPerSession) {
+    throw new PiWebError("TOO_MANY_REQUESTS", `The session already has ${LIMITS.streamsPerSession} streams open.`);
+  }
+}

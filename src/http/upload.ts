@@ -4,12 +4,16 @@ import { mkdir, rm } from "node:fs/promises";
 import type { IncomingMessage } from "node:http";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { Busboy, type BusboyHeaders } from "@fastify/busboy";
 import { messageOf, PiWebError } from "../protocol/errors.ts";
 import { formatBytes } from "../protocol/limits.ts";
 
 /** Room for the form's own headers and boundaries. */
 const FORM_OVERHEAD_BYTES = 64 * 1024;
+
+const COLLECT_EVERY_BYTES = 4 * 1024 * 1024;
 
 interface Received {
   file: string;
@@ -58,7 +62,7 @@ export async function receiveFile<T>(
         .on("error", broken)
         .on("finish", () => (written ? written.then(resolve, broken) : reject(noFile("The form has no file."))));
       if (request.destroyed) broken("the connection closed");
-      request.on("error", broken).pipe(form);
+      request.on("error", broken).on("data", collectSpentChunks).pipe(form);
     });
     if (output.bytesWritten === 0) throw noFile("The file is empty.");
     return await use(received);
@@ -73,4 +77,17 @@ export async function receiveFile<T>(
 /** Browsers and curl write these three characters of a name as they would in a URL. */
 function unescapeName(name: string): string {
   return name.replace(/%(22|0A|0D)/g, decodeURIComponent);
+}
+
+let uncollectedBytes = 0;
+let collect: NodeJS.GCFunction | undefined;
+
+/** Chunks lie outside V8's heap, so it lets some 70 MB of them pile up. */
+function collectSpentChunks({ length }: Buffer): void {
+  uncollectedBytes += length;
+  if (uncollectedBytes < COLLECT_EVERY_BYTES) return;
+  uncollectedBytes = 0;
+  if (!collect) setFlagsFromString("--expose-gc");
+  collect ??= runInNewContext("gc");
+  collect?.({ type: "minor" });
 }

@@ -71,6 +71,8 @@ export interface HostedFields {
   workspace?: "shared" | "session";
   /** Whether a message that starts with `!` runs as a shell command. By default, only if the agent has `bash`. */
   shellInput?: boolean;
+  /** A folder with an `index.html`, from the agent's folder, which the web app shows beside the chat. */
+  panel?: string;
   /** Values for the flags that extensions register. */
   flags?: Record<string, string | boolean>;
 }

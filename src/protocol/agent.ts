@@ -41,6 +41,7 @@ export const SlashCompletion = z.object({
 export const AgentInfo = z.object({
   cwd: z.string(),
   hasCatalog: z.boolean(),
+  panelDir: z.string().optional(),
   routes: z.array(AgentRouteInfo),
   slashCompletions: z.array(SlashCompletion),
 });
@@ -103,6 +104,8 @@ export type UiResponse = z.infer<typeof UiResponse>;
 
 export const Shortcut = z.object({ key: z.string(), description: z.string().optional() });
 
+export type Shortcut = z.infer<typeof Shortcut>;
+
 /** A step of a command that the user ran with `!`. */
 export const ShellEvent = z.object({
   id: z.string(),
@@ -123,3 +126,20 @@ export const Usage = z.object({
   stats: PiObject,
 });
 export type Usage = z.infer<typeof Usage>;
+
+export const AgentDescription = z.object({
+  systemPrompt: z.string(),
+  tools: z.array(z.object({ name: z.string(), description: z.string(), parameters: z.unknown(), active: z.boolean() })),
+  skills: z.array(z.object({ name: z.string(), description: z.string(), path: z.string() })),
+  extensions: z.array(z.object({ path: z.string(), commands: z.array(z.string()), tools: z.array(z.string()) })),
+});
+export type AgentDescription = z.infer<typeof AgentDescription>;
+
+export const ToolRun = z.object({
+  content: z.array(PiObject),
+  details: z.unknown().optional(),
+  isError: z.boolean(),
+  ui: z.array(z.unknown()),
+  durationMs: z.number(),
+});
+export type ToolRun = z.infer<typeof ToolRun>;

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import {
+  AgentDescription,
   AgentInfo,
   Disposition,
   ErrorBody,
@@ -12,6 +13,7 @@ import {
   Shortcut,
   StateEntry,
   ThinkingLevel,
+  ToolRun,
   UiRequest,
   UiResponse,
   Usage,
@@ -93,6 +95,8 @@ export const commands = {
   list_surfaces: command(Nothing, z.array(SurfaceInfo)),
   catalog_list: command(z.object({ query: z.string() }), z.array(CatalogEntry)),
   catalog_materialize: command(z.object({ entryId: z.string() }), z.string().describe("The attachment's id")),
+  describe_agent: command(Nothing, AgentDescription),
+  run_tool: command(z.object({ name: z.string(), args: PiObject, timeoutMs: z.number() }), ToolRun),
   list_shortcuts: command(Nothing, z.array(Shortcut)),
   run_shortcut: command(
     z.object({ key: z.string(), editorText: z.string().optional().describe("What the input box holds") }),

@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { Disposition, ErrorBody, Image, LogLevel, PiObject, StreamingBehavior, Usage } from "./agent.ts";
+import { Disposition, ErrorBody, Image, LogLevel, StreamingBehavior, Usage } from "./agent.ts";
+import { HistoryMessage } from "./history.ts";
 import { isStateKey, KEY_RULE, NO_REV } from "./state-value.ts";
 import { LifecycleState } from "./stream.ts";
 
@@ -33,7 +34,7 @@ export const SessionListQuery = z.object({
     .string()
     .regex(/^\d{1,15}\.[\w-]+$/, "must be a nextCursor")
     .optional(),
-  q: plain(200).optional().describe("Part of a name or id"),
+  q: plain(200).optional().describe("Part of a name, preview or id"),
 });
 
 export const SessionSummary = z.object({
@@ -41,6 +42,7 @@ export const SessionSummary = z.object({
   source: z.string(),
   cwd: z.string(),
   name: z.string().optional(),
+  preview: z.string().optional().describe("The start of the first message"),
   createdAt: z.iso.datetime(),
   updatedAt: z.iso.datetime(),
   status: z.enum(["live", "starting", "asleep", "failed", "stopped"]),
@@ -82,10 +84,12 @@ export const Accepted = Ack.extend({
 export const HistoryQuery = z.object({
   limit: count(10_000).optional().describe("Only the last so many; all by default"),
   before: plain(200).optional().describe("An entryId"),
+  settled: z.stringbool().optional().describe("Leave out the running turn, which the stream replays"),
 });
 
 export const History = z.object({
-  messages: z.array(PiObject),
+  messages: z.array(HistoryMessage),
+  asOf: z.number().describe("Every turn whose last stream event has this id or a lower one is included"),
   before: z.string().optional().describe("Present when there are earlier messages: pass it to get them"),
   interrupted: z.literal(true).optional().describe("The last turn was cut off"),
 });
@@ -107,6 +111,16 @@ export const StateWrite = z.object({
   value: z.unknown().optional(),
   rev: z.int().min(NO_REV).optional().describe("Write only if the key is at this revision; -1 if it was never written"),
 });
+
+export type History = z.infer<typeof History>;
+
+export const HostInfo = z.object({
+  source: z.string(),
+  defaultSessionId: z.string(),
+  watching: z.boolean(),
+  routesNeedToken: z.boolean(),
+});
+export type HostInfo = z.infer<typeof HostInfo>;
 
 export const LogQuery = z.object({
   level: LogLevel.optional().describe("The lowest to return"),

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { ErrorBody, LogEntry, PiObject, Queue, ShellEvent, UiRequest, Usage } from "./agent.ts";
 import { Attachment } from "./attachments.ts";
+import { HistoryMessage } from "./history.ts";
 import { UiRpcResponse } from "./surfaces.ts";
 
 const chunk = <T extends string, S extends z.ZodRawShape>(type: T, shape: S) =>
@@ -22,9 +23,10 @@ export const Chunk = z.discriminatedUnion("type", [
     output: z.unknown(),
     preliminary: z.literal(true).optional(),
     isError: z.literal(false).optional(),
+    durationMs: z.number().optional(),
   }),
-  chunk("tool-output-error", { toolCallId: z.string(), errorText: z.string() }),
-  chunk("data-pi-message", { data: PiObject.describe("A user or custom message, as it enters the transcript") }),
+  chunk("tool-output-error", { toolCallId: z.string(), errorText: z.string(), durationMs: z.number().optional() }),
+  chunk("data-pi-message", { data: HistoryMessage.describe("A user or custom message, as it enters the transcript") }),
   chunk("data-pi-ui", { toolCallId: z.string(), data: PiObject.describe("A UiSpec") }),
   chunk("data-pi-shell", { data: ShellEvent }),
   chunk("data-pi-queue", { data: Queue }),
@@ -87,6 +89,7 @@ export const Control = z.discriminatedUnion("control", [
   control("session-state", { snapshot: SessionSnapshot }),
   control("extension-ui", { request: UiRequest }),
   control("extension-ui-closed", { id: z.string() }),
+  control("history", {}).describe("History has changed outside a turn"),
   control("queue", Queue.shape),
   control("logs", { entries: z.array(LogEntry) }),
   control("state", {

@@ -16,6 +16,7 @@ import { readConfiguredFlags } from "./flags.ts";
 import { HostLink } from "./host-link.ts";
 import { toLoadError } from "./load-error.ts";
 import { Modules } from "./modules.ts";
+import { findPanel } from "./panel.ts";
 import { pi } from "./pi.ts";
 import { openTranscript, Replacements } from "./replacements.ts";
 import { Resources } from "./resources.ts";
@@ -40,7 +41,7 @@ export class Assignment implements BridgeContext {
   readonly #replacements = new Replacements();
   readonly #modules: Modules;
   readonly #ready = Promise.withResolvers<void>();
-  #loaded?: { factory: CreateAgentSessionRuntimeFactory; cwd: string };
+  #loaded?: { factory: CreateAgentSessionRuntimeFactory; cwd: string; panelDir?: string };
   #runtime?: AgentSessionRuntime;
   #isReady = false;
 
@@ -92,6 +93,8 @@ export class Assignment implements BridgeContext {
       this.agent = await toAgent(await this.#modules.import(entry), { cwd, agentDir, env: process.env, logger });
     }
     const { definition } = this.agent;
+    const panel = findPanel(definition, dir, this.log);
+    if (panel) this.channel.notify("imports", { files: panel.files });
     const trustedDirs = new Set([...(dirTrusted ? [dir] : []), ...(cwdTrusted ? [cwd] : [])]);
     this.#extensions.flags = { ...definition.flags, ...readConfiguredFlags([...trustedDirs], this.log), ...flags };
 
@@ -106,12 +109,12 @@ export class Assignment implements BridgeContext {
       choices: this.choices,
       log: this.log,
     });
-    this.#loaded = { factory, cwd: workDir };
+    this.#loaded = { factory, cwd: workDir, panelDir: panel?.dir };
   }
 
   async open(request: Params<"open">): Promise<AgentInfo> {
     if (!this.#loaded) throw new PiWebError("UPSTREAM_ERROR", "The agent has not loaded yet.");
-    const { factory, cwd } = this.#loaded;
+    const { factory, cwd, panelDir } = this.#loaded;
     const { model, modelRequired, thinkingLevel } = request;
     Object.assign(this.choices, { model, modelRequired, thinkingLevel });
     for (const bridge of this.bridges) bridge.open?.(request);
@@ -147,6 +150,7 @@ export class Assignment implements BridgeContext {
         description,
         insertText,
       })),
+      panelDir,
       hasCatalog: attachmentCatalog !== undefined,
     };
   }

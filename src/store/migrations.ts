@@ -26,6 +26,7 @@ const MIGRATIONS: Record<string, Migration> = {
         .addColumn("model", "text")
         .addColumn("thinking_level", "text")
         .addColumn("name", "text")
+        .addColumn("preview", "text")
         .addColumn("search", "text", required)
         .addColumn("stopped", "integer", required)
         .addColumn("turn", "text", required)

@@ -2,11 +2,11 @@ import { type Kysely, sql } from "kysely";
 import type { SessionRow, Tables } from "./tables.ts";
 
 export type NewSession = Pick<SessionRow, "id" | "source" | "path" | "cwd" | "env" | "trust" | "model">;
-export type SessionChanges = Partial<Omit<SessionRow, "id" | "search" | "created_at">>;
+export type SessionChanges = Partial<Omit<SessionRow, "id" | "created_at">>;
 
 export interface SessionQuery {
   limit: number;
-  /** Part of a name or id, in any case. */
+  /** Part of a name, preview or id, in any case. */
   text?: string;
   after?: Pick<SessionRow, "updated_at" | "id">;
 }
@@ -69,11 +69,11 @@ export class SessionStore {
   }
 }
 
+/** The changes that give a session a name or preview, and keep it findable by both. */
+export function titled({ id, name, preview }: Pick<SessionRow, "id" | "name" | "preview">): SessionChanges {
+  return { name, preview, search: [id, name, preview].join("\n").toLowerCase() };
+}
+
 export async function updateSession(db: Kysely<Tables>, id: string, changes: SessionChanges): Promise<void> {
-  const search = changes.name === undefined ? undefined : `${id}\n${changes.name ?? ""}`.toLowerCase();
-  await db
-    .updateTable("sessions")
-    .set({ ...changes, search })
-    .where("id", "=", id)
-    .execute();
+  await db.updateTable("sessions").set(changes).where("id", "=", id).execute();
 }

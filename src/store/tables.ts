@@ -20,7 +20,9 @@ export interface SessionRow {
   model: string | null;
   thinking_level: ThinkingLevel | null;
   name: string | null;
-  /** The id and name in lower case, which SQLite could only work out for ASCII. */
+  /** The start of the first message. */
+  preview: string | null;
+  /** The id, name and preview in lower case, which SQLite could only work out for ASCII. */
   search: string;
   stopped: Flag;
   turn: "none" | "running" | "interrupted";

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { WebSocket } from "ws";
 import { agentWith, refusal, serve, serveForAll, TOKEN } from "../support/index.ts";
 
 const AGENT = {
@@ -22,7 +23,6 @@ test("every endpoint but health and agent routes needs the token", async () => {
     }
   }
   expect(open.filter((route) => !route.includes("agent-routes"))).toEqual(["get /api/health"]);
-  expect(await anonymous("/")).toBe(401);
 });
 
 test("the token goes in either header, and nowhere else", async () => {
@@ -39,11 +39,10 @@ test("the printed link trades the token for a cookie, which only our own pages c
   expect(headers["set-cookie"][0]).toContain("HttpOnly");
   expect(headers["set-cookie"][0]).not.toContain(TOKEN);
   const [cookie] = headers["set-cookie"][0].split(";");
-  expect(await anonymous("/", { cookie })).toBe(200);
   expect(await anonymous("/api/sessions", { cookie, "sec-fetch-site": "same-origin" })).toBe(200);
   expect(await anonymous("/api/sessions", { cookie, "sec-fetch-site": "same-site" })).toBe(401);
   expect(await anonymous("/api/sessions", { cookie: `${cookie}x` })).toBe(401);
-  expect(await anonymous("/?token=wrong")).toBe(401);
+  expect((await shared.host.get("/?token=wrong", { token: false })).headers["set-cookie"]).toBeUndefined();
 });
 
 test.each([
@@ -102,4 +101,17 @@ test.each([[["--require-token"]], [["--allow-host", "agent.example"]], [["--host
 test("runners never get the token", async () => {
   const session = await shared.host.create({ env: { PI_WEB_TOKEN: TOKEN } });
   expect(await session.route("env")).not.toContain(TOKEN);
+});
+
+test("the stream's WebSocket has the same guards, and an offer of HTTP/2 is an ordinary request", async () => {
+  const statusOf = (headers) =>
+    new Promise((resolve) => {
+      const socket = new WebSocket(`${shared.host.url}${shared.session.path}/stream`, { headers });
+      socket.on("unexpected-response", (_, { statusCode }) => resolve(statusCode));
+      socket.on("message", (data) => resolve(socket.close() ?? String(data).split("\n")[0]));
+    });
+  const signed = { "x-api-key": TOKEN };
+  const statuses = await Promise.all([{}, { ...signed, origin: "https://evil.example" }, signed].map(statusOf));
+  expect(statuses).toEqual([401, 403, "event: control"]);
+  expect(await anonymous("/agent-routes/ping", { connection: "upgrade", upgrade: "h2c" })).toBe(200);
 });

@@ -137,5 +137,5 @@ test("the OpenAPI document comes from the endpoints' schemas", async () => {
   const { post, get } = paths["/api/sessions/{id}/messages"];
   expect(post.requestBody.content["application/json"].schema.required).toEqual(["message"]);
   expect(post.responses[200].content["application/json"].schema.properties.disposition.enum).toContain("queued");
-  expect(get.parameters.map(({ name }) => name)).toEqual(["id", "limit", "before"]);
+  expect(get.parameters.map(({ name }) => name)).toEqual(["id", "limit", "before", "settled"]);
 });

@@ -6,7 +6,7 @@ const SECRET_KEY = "attachment-secret";
 /** A link as `url` writes it. The first group is its attachment's id. */
 export const LINK = /\/api\/attachments\/(att_[\w-]+)\/raw\?exp=\d+&sig=[\da-f]{64}/g;
 
-/** Signs links that open one attachment, for a while, to anyone who has them. */
+/** Signs links that open one attachment or panel, for a while, to anyone who has them. */
 export class Links {
   private constructor(
     private readonly secret: string,
@@ -26,9 +26,14 @@ export class Links {
     return new Links(key, linkLifetimeMs);
   }
 
+  /** The link to an attachment. */
   url(id: string, lifetimeMs = this.lifetimeMs): string {
+    return `/api/attachments/${id}/raw?${new URLSearchParams(this.sign(id, lifetimeMs))}`;
+  }
+
+  sign(id: string, lifetimeMs: number): { exp: string; sig: string } {
     const exp = String(Math.round(Date.now() + lifetimeMs));
-    return `/api/attachments/${id}/raw?exp=${exp}&sig=${this.#sign(id, exp)}`;
+    return { exp, sig: this.#sign(id, exp) };
   }
 
   isValid(id: string, exp = "", sig = ""): boolean {

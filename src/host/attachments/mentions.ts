@@ -1,10 +1,9 @@
 import type { InboxItem } from "../../protocol/agent.ts";
+import type { HistoryMessage, Part } from "../../protocol/history.ts";
 import { isModelImage, MARKER, markerOf } from "../../protocol/markers.ts";
 import type { Session } from "../session.ts";
 
 const MENTION = /(?<=^|[\s(])@(attachment|catalog|file):("[^"\n]+"|[\w.-]*[\w-]|(?=\S))/g;
-
-type Part = Record<string, unknown>;
 
 /** The text that the model gets for a message: a marker line for each attachment, and a marker for each mention. */
 export async function withMarkers(
@@ -34,7 +33,7 @@ export async function withMarkers(
 }
 
 /** A user message as clients get it: each marker becomes a part with a link, which stands in for an image's bytes. */
-export function withParts(session: Session, content: unknown): unknown {
+export function withParts(session: Session, content: HistoryMessage["content"]): HistoryMessage["content"] {
   const { attachments } = session.bridges;
   if (!Array.isArray(content)) return content;
   const imageIds = new Set<string>();

@@ -5,10 +5,10 @@ import { pipeline } from "node:stream/promises";
 import { PiWebError } from "../../protocol/errors.ts";
 import type { Notice, Params } from "../../protocol/frames.ts";
 import { wholeLines } from "../../protocol/jsonl.ts";
-import type { SessionChanges } from "../../store/sessions.ts";
+import { type SessionChanges, titled } from "../../store/sessions.ts";
 import type { EntryRow, TranscriptRow } from "../../store/tables.ts";
 import { withParts } from "../attachments/mentions.ts";
-import { parseEntry, toMessage } from "../entries.ts";
+import { parseEntry, previewOf, toMessage } from "../entries.ts";
 import type { Session } from "../session.ts";
 import { isInside } from "../source/paths.ts";
 import type { Bridge, FrameHandlers } from "./bridge.ts";
@@ -23,7 +23,14 @@ export class TranscriptBridge implements Bridge {
   /** Whether the active branch ends somewhere other than at the last entry. */
   #hasMoved = false;
 
-  readonly frames: FrameHandlers = { transcript: (notice) => this.#follow(notice) };
+  readonly frames: FrameHandlers = {
+    transcript: async (notice) => {
+      const { record, bridges, stream } = this.session;
+      const before = record.leaf_id;
+      await this.#follow(notice);
+      if (record.leaf_id !== before && !bridges.turn.startedFrom) stream.control({ control: "history" });
+    },
+  };
 
   constructor(private readonly session: Session) {}
 
@@ -54,8 +61,10 @@ export class TranscriptBridge implements Bridge {
   }
 
   /** The messages on the active branch, oldest first: the last `limit` of those before the entry `before`. */
-  async history({ limit = 1e9, before }: { limit?: number; before?: string }) {
-    const { transcript_id, leaf_id } = this.session.record;
+  async history({ limit = 1e9, before, settled }: { limit?: number; before?: string; settled?: boolean }) {
+    const { record, bridges, stream } = this.session;
+    const { transcript_id, leaf_id } = (settled && bridges.turn.startedFrom) || record;
+    const asOf = stream.lastId;
     const leaf = before ?? leaf_id;
     // One more than asked for shows whether there is an earlier page.
     const rows = transcript_id && leaf ? await this.#store.branch(transcript_id, leaf, limit + (before ? 2 : 1)) : [];
@@ -64,10 +73,17 @@ export class TranscriptBridge implements Bridge {
     }
     const page = rows.slice(-limit);
     const messages = page.map(({ json }) => {
-      const message = toMessage(JSON.parse(this.session.bridges.attachments.withFreshLinks(json))) ?? {};
+      const message = toMessage(JSON.parse(this.session.bridges.attachments.withFreshLinks(json))) ?? {
+        role: "unknown",
+      };
       return message.role === "user" ? { ...message, content: withParts(this.session, message.content) } : message;
     });
-    return { messages, before: rows.length > page.length ? page[0]?.id : undefined };
+    return { messages, asOf, before: rows.length > page.length ? page[0]?.id : undefined };
+  }
+
+  /** pi's file, as the store has it. */
+  async lines(): Promise<string[]> {
+    return this.#current ? (await this.#store.lines(this.#current.id)).map(({ json }) => `${json}\n`) : [];
   }
 
   async #follow({ file: path, moved }: Notice<"transcript">): Promise<void> {
@@ -105,13 +121,17 @@ export class TranscriptBridge implements Bridge {
     for (const json of chunk.toString().split("\n")) {
       const entry = parseEntry(json);
       if (!entry) continue;
-      const shown = toMessage(entry) ? 1 : 0;
+      const message = toMessage(entry);
+      const shown = message ? 1 : 0;
       const line = current.mirrored_lines + entries.length;
       entries.push({ transcript_id: current.id, id: entry.id, parent_id: entry.parentId ?? null, line, shown, json });
       if (line > 0) changes.leaf_id = entry.id;
       if (shown) changes.updated_at = Date.now();
       if (entry.inboxId) delivered.push(entry.inboxId);
-      if (entry.type === "session_info") changes.name = entry.name || null;
+      const row = { ...session.record, ...changes };
+      if (entry.type === "session_info") Object.assign(changes, titled({ ...row, name: entry.name || null }));
+      if (message?.role === "user" && !row.preview)
+        Object.assign(changes, titled({ ...row, preview: previewOf(message) }));
     }
     const transcript = {
       ...current,
@@ -128,7 +148,7 @@ export class TranscriptBridge implements Bridge {
 
   async #rebuild(current: TranscriptRow): Promise<void> {
     const path = this.#pathOf(current);
-    const lines = (await this.#store.lines(current.id)).map(({ json }) => `${json}\n`);
+    const lines = await this.lines();
     await mkdir(dirname(path), { recursive: true });
     await writeFile(`${path}.rebuilt`, lines);
     current.mirrored_bytes = (await stat(`${path}.rebuilt`)).size;

@@ -1,6 +1,7 @@
 import type { Usage } from "../../protocol/agent.ts";
 import type { Notice } from "../../protocol/frames.ts";
 import type { Chunk, SessionSnapshot } from "../../protocol/stream.ts";
+import type { SessionRow } from "../../store/tables.ts";
 import { withParts } from "../attachments/mentions.ts";
 import type { Runner } from "../process/runner.ts";
 import type { Session } from "../session.ts";
@@ -10,6 +11,8 @@ import type { Bridge, FrameHandlers } from "./bridge.ts";
 /** Follows the session's turns. Each gets one `start` and one `finish`, `abort` or `error`, whatever happens to it. */
 export class TurnBridge implements Bridge {
   usage?: Usage;
+  /** Where history ended when the running turn began. */
+  startedFrom?: Pick<SessionRow, "transcript_id" | "leaf_id">;
   readonly #chunks = new ChunkWriter({
     write: (chunk) => this.session.stream.chunk(chunk),
     warn: (message) => this.session.bridges.log.host("warn", message),
@@ -21,6 +24,8 @@ export class TurnBridge implements Bridge {
   readonly frames: FrameHandlers = {
     ...this.#chunks.frames,
     busy: async () => {
+      const { transcript_id, leaf_id } = this.session.record;
+      this.startedFrom = { transcript_id, leaf_id };
       this.#startedAt = Date.now();
       this.#chunks.errorText = undefined;
       await this.session.update({ turn: "running", updated_at: this.#startedAt });
@@ -86,6 +91,7 @@ export class TurnBridge implements Bridge {
 
   #end(last: Chunk): void {
     this.#startedAt = undefined;
+    this.startedFrom = undefined;
     this.#chunks.endParts();
     this.session.stream.chunk(last);
     this.#changed();

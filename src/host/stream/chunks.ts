@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { UI_DETAILS_KEY } from "../../protocol/constants.ts";
+import type { HistoryMessage } from "../../protocol/history.ts";
 import type { Chunk } from "../../protocol/stream.ts";
 import { parseUiSpec } from "../../protocol/ui-spec.ts";
 import type { FrameHandlers } from "../bridges/bridge.ts";
@@ -8,7 +9,7 @@ interface Output {
   write(chunk: Chunk): void;
   warn(message: string): void;
   /** A user message's content as clients get it. */
-  userContent(content: unknown): unknown;
+  userContent(content: HistoryMessage["content"]): HistoryMessage["content"];
 }
 
 /** Turns the events of pi's turns into chunks. The turn's own start and end are not among them. */
@@ -29,11 +30,12 @@ export class ChunkWriter {
       else if (event.type === "text_end" || event.type === "thinking_end") this.#endPart(event.contentIndex);
     },
     message_end: ({ message }) => {
-      if (message.role === "custom") this.output.write({ type: "data-pi-message", data: { ...message } });
-      if (message.role === "user")
+      const data = message as unknown as HistoryMessage;
+      if (data.role === "custom") this.output.write({ type: "data-pi-message", data });
+      if (data.role === "user")
         this.output.write({
           type: "data-pi-message",
-          data: { ...message, content: this.output.userContent(message.content) },
+          data: { ...data, content: this.output.userContent(data.content) },
         });
       if (message.role !== "assistant") return;
       this.endParts();
@@ -49,11 +51,11 @@ export class ChunkWriter {
       if (spec) this.output.write({ type: "data-pi-ui", toolCallId, data: spec });
       else this.output.warn(`The UI that ${toolName} emitted is not shown: ${problem}`);
     },
-    tool_execution_end: ({ toolCallId, result, isError }) =>
+    tool_execution_end: ({ toolCallId, result, isError, durationMs }) =>
       this.output.write(
         isError
-          ? { type: "tool-output-error", toolCallId, errorText: textOf(result) }
-          : { type: "tool-output-available", toolCallId, output: result, isError: false },
+          ? { type: "tool-output-error", toolCallId, errorText: textOf(result), durationMs }
+          : { type: "tool-output-available", toolCallId, output: result, isError: false, durationMs },
       ),
     auto_retry_start: ({ attempt, maxAttempts, delayMs, errorMessage }) =>
       this.output.write({

@@ -31,6 +31,10 @@ export class SessionStream {
     return this.#clients.size;
   }
 
+  get lastId(): number {
+    return this.#nextId - 1;
+  }
+
   chunk(chunk: Chunk): void {
     if ("delta" in chunk && this.#delta?.id === chunk.id) {
       this.#delta.delta += chunk.delta;

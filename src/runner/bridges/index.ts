@@ -13,6 +13,7 @@ import { stateBridge } from "./state.ts";
 import { surfacesBridge } from "./surfaces.ts";
 import { toolsBridge } from "./tools.ts";
 import { transcriptBridge } from "./transcript.ts";
+import { workbenchBridge } from "./workbench.ts";
 
 const BRIDGES = [
   stateBridge,
@@ -29,6 +30,7 @@ const BRIDGES = [
   commandsBridge,
   toolsBridge,
   residencyBridge,
+  workbenchBridge,
 ];
 
 export function createBridges(context: BridgeContext): Bridge[] {

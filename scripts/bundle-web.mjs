@@ -1,0 +1,47 @@
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { basename } from "node:path";
+import { gzipSync } from "node:zlib";
+import { build } from "esbuild";
+
+const shared = {
+  bundle: true,
+  minify: true,
+  format: "esm",
+  target: ["chrome120", "safari17", "firefox128"],
+  logLevel: "warning",
+};
+
+/** Builds the browser app into dist/web, with every asset named for its content and compressed ahead of time. */
+export async function bundleWeb() {
+  const { outputFiles, metafile } = await build({
+    ...shared,
+    entryPoints: ["src/web/main.tsx"],
+    outdir: "dist/web/assets",
+    entryNames: "[name]-[hash]",
+    splitting: true,
+    metafile: true,
+    write: false,
+  });
+  mkdirSync("dist/web/assets", { recursive: true });
+  for (const { path, contents } of outputFiles) {
+    writeFileSync(path, contents);
+    writeFileSync(`${path}.gz`, gzipSync(contents, { level: 9 }));
+  }
+
+  const [script, { cssBundle, imports }] = Object.entries(metafile.outputs).find(
+    ([, { entryPoint }]) => entryPoint === "src/web/main.tsx",
+  );
+  const url = (path) => `/assets/${basename(path)}`;
+  const tags = [
+    `<link rel="stylesheet" href="${url(cssBundle)}">`,
+    ...imports
+      .filter(({ kind }) => kind === "import-statement")
+      .map(({ path }) => `<link rel="modulepreload" href="${url(path)}">`),
+    `<script type="module" src="${url(script)}"></script>`,
+  ];
+  writeFileSync(
+    "dist/web/index.html",
+    readFileSync("src/web/index.html", "utf8").replace("</head>", `${tags.join("")}</head>`),
+  );
+  await build({ ...shared, entryPoints: ["src/web/panel/client.ts"], outfile: "dist/web/pi-web.js" });
+}

@@ -1,0 +1,45 @@
+import { Download, ImageIcon } from "lucide-react";
+import type { ReactNode } from "react";
+
+const ATTACHMENT = /^\/api\/attachments\/att_[\w-]+\/raw\?exp=\d+&sig=[\da-f]+$/;
+
+/** Any other address would run code, or call this host with the user's cookie. Its text is shown without a link. */
+export function SafeLink({ href, children }: { href: string; children: ReactNode }) {
+  const isAllowed = ATTACHMENT.test(href) || /^(https?:\/\/|mailto:)/i.test(href);
+  return isAllowed ? (
+    <a href={href} target="_blank" rel="noreferrer">
+      {children}
+    </a>
+  ) : (
+    children
+  );
+}
+
+/** Fetching a remote image would tell its server whatever its address says, so it is only a link. */
+export function SafeImage({ src, alt }: { src: string; alt: string }) {
+  if (ATTACHMENT.test(src) || src.startsWith("data:image/")) return <img className="picture" src={src} alt={alt} />;
+  return (
+    <SafeLink href={src}>
+      <span className="chip">
+        <ImageIcon size={16} />
+        {alt || "Image"} <span className="muted">{URL.parse(src)?.host}</span>
+      </span>
+    </SafeLink>
+  );
+}
+
+export function AttachedFile({ name, mimeType, url }: { name: string; mimeType: string; url: string }) {
+  const isPicture = /^image\/(png|jpeg|gif|webp|avif)$/.test(mimeType) && ATTACHMENT.test(url);
+  return (
+    <SafeLink href={url}>
+      {isPicture ? (
+        <SafeImage src={url} alt={name} />
+      ) : (
+        <span className="chip">
+          <Download size={16} />
+          <span className="chip-name">{name}</span>
+        </span>
+      )}
+    </SafeLink>
+  );
+}

@@ -1,0 +1,181 @@
+import { FolderOpen, PanelLeftClose, Search, SquarePen, SunMoon } from "lucide-react";
+import { useContext, useEffect, useState } from "react";
+import type { SessionSummary } from "../../protocol/http.ts";
+import { get, post } from "../api.ts";
+import { linkTo, navigate } from "../router.ts";
+import { Button, IconButton } from "../ui/buttons.tsx";
+import { lastSegment } from "../ui/format.ts";
+import { Menu, MenuChoices } from "../ui/menu.tsx";
+import { FormModal } from "../ui/modal.tsx";
+import { toastError } from "../ui/toasts.tsx";
+import { useLoad } from "../ui/use-load.ts";
+import { HostContext, isNarrow, refreshList, type Theme, useLayout, useListVersion } from "./layout.ts";
+
+const PAGE = 50;
+const LOOK_EVERY_MS = 2000;
+const THEMES = ["system", "light", "dark"].map((value) => ({ value, label: value }));
+
+const close = () => useLayout.setState({ hasSidebar: false });
+const closeIfCovering = () => isNarrow() && close();
+
+export async function startSession(options: object = {}): Promise<void> {
+  const { sessionId } = await post<{ sessionId: string }>("/api/sessions", options);
+  navigate(`/s/${sessionId}`);
+  refreshList();
+  closeIfCovering();
+}
+
+export function Sidebar({ currentId }: { currentId?: string }) {
+  const { hasSidebar, theme } = useLayout();
+  const host = useContext(HostContext);
+  const [query, setQuery] = useState("");
+  const [isPicking, setPicking] = useState(false);
+  if (!hasSidebar) return null;
+  return (
+    <nav
+      className="sidebar"
+      aria-label="Sessions"
+      onKeyDown={({ key }) => key === "Escape" && !isPicking && closeIfCovering()}
+    >
+      <div className="bar">
+        <b className="clipped" title={host?.source}>
+          {host ? lastSegment(host.source) : "pi-web"}
+        </b>
+        <span className="spacer" />
+        <Menu trigger={<IconButton label="Theme" icon={SunMoon} />}>
+          <MenuChoices
+            value={theme}
+            options={THEMES}
+            onChoose={(value) => useLayout.setState({ theme: value as Theme })}
+          />
+        </Menu>
+        <IconButton label="Hide sessions" icon={PanelLeftClose} onClick={close} />
+      </div>
+      <div className="sidebar-actions">
+        <Button kind="quiet" onClick={() => startSession().catch(toastError)}>
+          <SquarePen size={16} /> New session
+        </Button>
+        <Button kind="quiet" onClick={() => setPicking(true)}>
+          <FolderOpen size={16} /> Another agent…
+        </Button>
+        <label className="search">
+          <Search size={16} />
+          <input
+            type="search"
+            aria-label="Search sessions"
+            placeholder="Search"
+            maxLength={200}
+            value={query}
+            onChange={({ target }) => setQuery(target.value)}
+          />
+        </label>
+      </div>
+      <SessionList query={query} currentId={currentId} />
+      {isPicking && <SourcePicker onClose={() => setPicking(false)} />}
+    </nav>
+  );
+}
+
+function SessionList({ query, currentId }: { query: string; currentId?: string }) {
+  const host = useContext(HostContext);
+  const [pages, setPages] = useState(1);
+  const { data } = useLoad(`${useListVersion()} ${pages} ${query}`, async (signal) => {
+    const sessions: SessionSummary[] = [];
+    let cursor: string | undefined;
+    for (let page = 0; page < pages && (page === 0 || cursor); page++) {
+      const found = await get<{ sessions: SessionSummary[]; nextCursor?: string }>(
+        "/api/sessions",
+        { limit: PAGE, q: query, cursor },
+        signal,
+      );
+      sessions.push(...found.sessions);
+      cursor = found.nextCursor;
+    }
+    return { sessions, hasMore: !!cursor };
+  });
+  useEffect(() => {
+    const timer = setInterval(() => document.hidden || refreshList(), LOOK_EVERY_MS);
+    return () => clearInterval(timer);
+  }, []);
+
+  return (
+    <div className="session-list">
+      <ul>
+        {data?.sessions.map((session) => {
+          const { href, onClick } = linkTo(`/s/${session.sessionId}`);
+          const [status, tone] = statusOf(session);
+          return (
+            <li key={session.sessionId}>
+              <a
+                href={href}
+                aria-current={session.sessionId === currentId ? "page" : undefined}
+                onClick={(event) => {
+                  onClick(event);
+                  closeIfCovering();
+                }}
+              >
+                <span className="clipped">{titleOf(session)}</span>
+                <small className="clipped">
+                  <span className={`dot ${status === "Working" ? "pulse" : ""}`} data-tone={tone} />
+                  {status}
+                  {host && session.source !== host.source && ` · ${lastSegment(session.source)}`}
+                </small>
+              </a>
+            </li>
+          );
+        })}
+      </ul>
+      {data?.sessions.length === 0 && <p className="muted">{query ? "No session matches." : "No sessions yet."}</p>}
+      {data?.hasMore && (
+        <Button kind="quiet" onClick={() => setPages(pages + 1)}>
+          Show more
+        </Button>
+      )}
+    </div>
+  );
+}
+
+export function titleOf(session: Pick<SessionSummary, "name" | "preview"> | undefined): string {
+  return session?.name ?? session?.preview ?? "Untitled";
+}
+
+function statusOf({ activity, status }: SessionSummary): [label: string, tone: string] {
+  if (activity === "error") return ["Error", "danger"];
+  if (activity === "awaiting-input") return ["Needs input", "warning"];
+  if (activity === "working") return ["Working", "primary"];
+  return status === "live" || status === "starting"
+    ? ["Ready", "success"]
+    : [status === "stopped" ? "Stopped" : "Asleep", "muted"];
+}
+
+function SourcePicker({ onClose }: { onClose(): void }) {
+  const start = ({ source = "", cwd, trust }: Record<string, string>) =>
+    startSession({ source: source.trim(), cwd: cwd?.trim() || undefined, trust: trust ? true : undefined });
+  return (
+    <FormModal title="Start another agent" action="Start" onClose={onClose} onSubmit={start}>
+      <label>
+        Folder or git source{" "}
+        <input
+          name="source"
+          required
+          placeholder="./my-agent or git:github.com/org/repo"
+          autoCapitalize="off"
+          spellCheck={false}
+        />
+      </label>
+      <label>
+        Working folder (optional){" "}
+        <input name="cwd" placeholder="The agent's own" autoCapitalize="off" spellCheck={false} />
+      </label>
+      <label className="check">
+        <input type="checkbox" name="trust" /> Trust its .pi extensions, skills and settings, now and from now on
+      </label>
+      <div className="notice" data-tone="warning">
+        <p>
+          Its entry file runs on the host with your rights, whether you trust it or not. Start only code that you would
+          run yourself.
+        </p>
+      </div>
+    </FormModal>
+  );
+}
