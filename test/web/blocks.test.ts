@@ -33,7 +33,7 @@ test("Markdown read as it grows gives the same blocks as when read whole", async
       expect(shapeOf(blocks)).toEqual(shapeOf(toBlocks(text, NO_BLOCKS)));
     },
   );
-  await fc.assert(property, { seed: 1, numRuns: 300 });
+  await fc.assert(property, { seed: 1, numRuns: 1000 });
 });
 
 test.each(["word ", "line\n", "😀", "a😀"])("long text of %j is cut into whole, bounded pieces", (unit) => {

@@ -163,7 +163,7 @@ inChromium("the composer", () => {
   });
 
   test("on a phone nothing overflows, and the composer stays above the keyboard", async () => {
-    const { page, box, button, sees } = await open({
+    const { page, box, button, sees, session } = await open({
       viewport: { width: 390, height: 800 },
       isMobile: true,
       hasTouch: true,
@@ -172,10 +172,14 @@ inChromium("the composer", () => {
     await box.fill("go");
     await button("Send").tap();
     await sees("the end");
+    holdReply();
+    await session.send("busy");
+    await box.fill("more");
+    await button("Steer").waitFor();
     await page.setViewportSize({ width: 390, height: 420 });
     await until(async () => {
       const { y, height } = await page.locator(".composer").boundingBox();
-      return y + height <= 420 && (await page.getByText("the end").boundingBox()).y < y;
+      return y + height <= 420 && (await page.getByText("so far").boundingBox()).y < y;
     });
     expect(
       await page

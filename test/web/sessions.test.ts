@@ -48,8 +48,9 @@ inChromium("sessions in the app", () => {
     model.script.push({ deltas: ["..."], hold: never });
     await say("about pears");
     await entry(/pears.*Working/).waitFor();
+    await page.getByRole("heading", { name: "about pears" }).waitFor();
     await fromMenu("Rename");
-    await page.getByLabel("Name").fill("Fruit <b>");
+    await page.getByRole("textbox", { name: "Name" }).fill("Fruit <b>");
     await page.keyboard.press("Enter");
     await page.getByRole("heading", { name: "Fruit <b>" }).waitFor();
 

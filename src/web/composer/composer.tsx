@@ -50,10 +50,7 @@ export function Composer({ onSent }: { onSent(): void }) {
             ))}
           </ul>
         )}
-        <Input
-          placeholder={isBusy ? "Queue a message, or steer the turn" : "Message the agent. / for commands, @ for files"}
-          onSend={send}
-        />
+        <Input placeholder={isBusy ? "Queue a message, or steer" : "Message, / command or @ file"} onSend={send} />
         <div className="composer-bar">
           <input
             ref={picker}

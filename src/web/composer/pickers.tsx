@@ -90,9 +90,8 @@ export function UsageMenu() {
     ["Cost", dollars],
   ];
   const trigger = (
-    <Button kind="quiet" aria-label={`Usage: ${percent} of context, ${dollars}`}>
-      {percent}
-      <span className="wide-only">· {dollars}</span>
+    <Button kind="quiet" aria-label={`Usage: ${percent} ${dollars}`} title="Context used, and cost">
+      {percent} <span className="wide-only">{dollars}</span>
     </Button>
   );
   return (

@@ -20,12 +20,13 @@ export function toBlocks(source: string, earlier: Blocks): Blocks {
   const unread = text.slice(base.settledText.length);
   const tokens = lex(unread);
   // Not every token's `raw` is its exact source. One that is not stays unsettled, as does all that follows it.
-  let count = 0;
-  let length = 0;
-  for (const { raw, type } of tokens.slice(0, -BLOCKS_UNSETTLED)) {
-    if (type === "def" || !unread.startsWith(raw, length)) break;
-    count++;
-    length += raw.length;
+  let [count, length, read] = [0, 0, 0];
+  for (const [index, token] of tokens.slice(0, -BLOCKS_UNSETTLED).entries()) {
+    if (token.type === "def" || !unread.startsWith(token.raw, read)) break;
+    read += token.raw.length;
+    // What follows must read the same without what came before: after a blank line, or at a word of a long paragraph.
+    const isClean = unread.endsWith("\n\n", read) || ("isPiece" in token && /\p{L}/u.test(unread.charAt(read)));
+    if (isClean) [count, length] = [index + 1, read];
   }
   return {
     settledText: text.slice(0, base.settledText.length + length),

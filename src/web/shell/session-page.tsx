@@ -34,7 +34,9 @@ function Page({ isPanel }: { isPanel: boolean }) {
   const isGone = useView(({ link }) => link === "gone");
   const starts = useView((view) => view.starts);
   const extensionTitle = useView((view) => view.title);
-  const titleKey = useView(({ snapshot, history, link }) => `${snapshot?.title} ${!!history?.length} ${link}`);
+  const titleKey = useView(({ snapshot, history, turns, link }) =>
+    [snapshot?.title, !!history?.length, !!turns[0]?.items.length, link].join(),
+  );
   const { data: summary } = useLoad(titleKey, () => session.get<SessionSummary>(""));
   // This also wakes the session, so that it is ready by the time the user has typed.
   const { data: panel } = useLoad(starts, () => session.get<{ url?: string }>("/panel"));
