@@ -1,4 +1,4 @@
-import { readFile, realpath } from "node:fs/promises";
+import { glob, lstat, readFile, realpath } from "node:fs/promises";
 import { join } from "node:path";
 import { getMimeType } from "hono/utils/mime";
 import * as z from "zod";
@@ -19,12 +19,16 @@ export const panelEndpoints = [
     "GET /panel",
     {
       summary: "A signed link to the agent's own panel, if it has one",
-      response: z.object({ url: z.string().optional() }),
+      response: z.object({
+        url: z.string().optional(),
+        version: z.number().optional().describe("Changes when its files do"),
+      }),
     },
     async ({ session }) => {
-      if (!(await session.lifecycle.use(() => session.agent.panelDir))) return {};
+      const dir = await session.lifecycle.use(() => session.agent.panelDir);
+      if (!dir) return {};
       const { exp, sig } = session.host.links.sign(`panel ${session.id}`, LINK_LIFETIME_MS);
-      return { url: `/panels/${session.id}/${exp}.${sig}/index.html` };
+      return { url: `/panels/${session.id}/${exp}.${sig}/index.html`, version: await lastChangeIn(dir) };
     },
   ),
 
@@ -65,4 +69,12 @@ async function readInside(dir: string | undefined, path: string) {
     if (dir && isInside(file, dir) && !/(^|[\\/])\./.test(path)) return await readFile(file);
   } catch {}
   throw new PiWebError("NOT_FOUND", `The panel has no file ${path.slice(0, 200)}.`);
+}
+
+async function lastChangeIn(dir: string): Promise<number> {
+  let last = 0;
+  for await (const path of glob("**", { cwd: dir, exclude: ["**/node_modules"] })) {
+    last = Math.max(last, (await lstat(join(dir, path)).catch(() => undefined))?.ctimeMs ?? 0);
+  }
+  return last;
 }

@@ -35,17 +35,18 @@ export async function receiveFile<T>(
   const noFile = (why: string) =>
     new PiWebError("NO_FILE", `${why} Send one multipart field named "file", as in: curl -F file=@notes.txt`);
   if (Number(request.headers["content-length"]) > limit + FORM_OVERHEAD_BYTES) throw tooLarge;
-  if (!/^multipart\/form-data\s*;.*boundary=/i.test(request.headers["content-type"] ?? ""))
-    throw noFile("The body is not a form.");
+  let form: InstanceType<typeof Busboy>;
+  try {
+    const limits = { fileSize: limit, fields: 100, fieldSize: 1024 };
+    form = new Busboy({ headers: request.headers as BusboyHeaders, limits });
+  } catch (error) {
+    throw noFile(`The body is not a form (${messageOf(error)}).`);
+  }
 
   const file = randomUUID();
   await mkdir(dir, { recursive: true });
   const output = createWriteStream(join(dir, file));
   const closed = new Promise<void>((resolve) => output.on("close", resolve));
-  const form = new Busboy({
-    headers: request.headers as BusboyHeaders,
-    limits: { fileSize: limit, fields: 100, fieldSize: 1024 },
-  });
   try {
     const received = await new Promise<Received>((resolve, reject) => {
       let written: Promise<Received> | undefined;

@@ -1,16 +1,18 @@
 import { useState } from "react";
 
+type Area = "localStorage" | "sessionStorage";
+
 /** Storage may be full or turned off, and the app works without it. */
-export function remember(key: string, value: unknown): void {
+export function remember(key: string, value: unknown, area: Area = "localStorage"): void {
   try {
-    if (value === undefined) localStorage.removeItem(`pi-web ${key}`);
-    else localStorage.setItem(`pi-web ${key}`, JSON.stringify(value));
+    if (value === undefined) window[area].removeItem(`pi-web ${key}`);
+    else window[area].setItem(`pi-web ${key}`, JSON.stringify(value));
   } catch {}
 }
 
-export function recall<T>(key: string, otherwise: T): T {
+export function recall<T>(key: string, otherwise: T, area: Area = "localStorage"): T {
   try {
-    return JSON.parse(localStorage.getItem(`pi-web ${key}`) ?? "null") ?? otherwise;
+    return JSON.parse(window[area].getItem(`pi-web ${key}`) ?? "null") ?? otherwise;
   } catch {
     return otherwise;
   }

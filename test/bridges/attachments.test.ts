@@ -120,6 +120,7 @@ describe("an upload", () => {
       await session.upload("a", "x".repeat(1e6)),
       await session.upload("a", ""),
       await session.post("/attachments", {}),
+      await session.post("/attachments", "x", { headers: { "content-type": "multipart/form-data; xboundary=a" } }),
       await session.post("/attachments", "--b--", { headers }),
       await session.post("/attachments", `${part("other")}--b--`, { headers }),
       await session.post("/attachments", `${part("file")}${part("file")}--b--`, { headers }),
@@ -127,7 +128,7 @@ describe("an upload", () => {
     ];
     expect(responses.map(refusal)).toEqual([
       ...Array(2).fill("413 PAYLOAD_TOO_LARGE"),
-      ...Array(6).fill("400 NO_FILE"),
+      ...Array(7).fill("400 NO_FILE"),
     ]);
 
     const cut = request(`${shared.host.url}${session.path}/attachments`, {
@@ -168,6 +169,17 @@ describe("an upload", () => {
 });
 
 describe("in a message", () => {
+  test("a marker that is sent again brings its image, and mentions in code and shell input stay as typed", async () => {
+    const session = await shared.host.create();
+    const { id } = (await upload(session, "dot.png", Buffer.from(PNG, "base64"))).attachment;
+    const text = `[attachment id=${id} type=image/png name=dot.png] \`a @file:x\`\n\`\`\`\nb @catalog:y @file:z\n\`\`\``;
+    await session.ask(text);
+    expect(lastSent().content[0].text).toBe(text);
+    expect(JSON.stringify(lastSent())).toContain(`base64,${PNG}`);
+    await session.ask("!echo a @file:x");
+    expect((await session.messages()).at(-1).output).toBe("a @file:x\n");
+  });
+
   test("the model gets markers, images and paths, and clients get links in place of bytes", async () => {
     const session = await shared.host.create();
     const image = (await upload(session, "dot.png", Buffer.from(PNG, "base64"))).attachment;

@@ -105,8 +105,9 @@ test("a call that ends its runner gets a coded error and is not repeated", async
 });
 
 test("an agent that keeps crashing is started again ever more slowly, then only on request", async () => {
-  const top = "setTimeout(() => process.exit(1), 400); console.log('started');";
-  const { session } = await serve(agentWith({}, { top }));
+  const crash =
+    '(pi) => pi.on("session_start", () => { setTimeout(() => process.exit(1), 600); console.log("started"); })';
+  const { session } = await serve(agentWith({}, { fields: `extensions: [${crash}]` }));
   const starts = async () =>
     (await session.get("/logs")).body.entries.filter(({ msg }) => msg === "started").map(({ ts }) => ts);
   await until(async () => (await starts()).length === 7 && (await session.detail()).status === "asleep", 60_000);

@@ -90,13 +90,26 @@ test("what is kept for replay is bounded, however long the turn", async () => {
   const stream = new SessionStream();
   stream.connect(new PassThrough().resume(), Number.NaN, () => []);
   stream.chunk({ type: "start" });
+  stream.chunk({ type: "data-pi-message", data: { role: "user", content: "the question" } });
   stream.chunk({ type: "text-start", id: "a" });
   for (let at = 0; at < 100; at++) {
     stream.chunk({ type: "text-delta", id: "a", delta: "x".repeat(1e6) });
     await setImmediate();
   }
   expect(stream.turn.truncated).toBe(true);
-  expect(stream.turn.chunks.map(({ type }) => type)).toEqual(["start", "text-start", "text-delta"]);
+  expect(stream.turn.chunks.map(({ type }) => type)).toEqual(["start", "data-pi-message", "text-start", "text-delta"]);
   expect(replyOf(stream.turn.chunks).length).toBeLessThan(9e6);
+  stream.end();
+});
+
+test("calls that share an id in different steps each replay their own output", () => {
+  const stream = new SessionStream();
+  stream.chunk({ type: "start" });
+  for (const output of ["first", "second"]) {
+    stream.chunk({ type: "start-step" });
+    stream.chunk({ type: "tool-input-available", toolCallId: "call_0", toolName: "t", input: {} });
+    stream.chunk({ type: "tool-output-available", toolCallId: "call_0", output });
+  }
+  expect(stream.turn.chunks.flatMap(({ output }) => output ?? [])).toEqual(["first", "second"]);
   stream.end();
 });

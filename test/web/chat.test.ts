@@ -17,6 +17,7 @@ const tools = [
 const extension = `(pi) => {
   const command = (name, handler) => pi.registerCommand(name, { handler });
   command("note", () => { for (const display of [false, { title: "A note" }]) pi.sendMessage({ customType: "note", content: display ? "*shown*" : "not for display", display }); });
+  command("hide", () => { for (let at = 0; at < 100; at++) pi.sendMessage({ customType: "note", content: "x", display: false }); });
   command("ask", async (_, { ui }) => ui.notify([await ui.select("Pick", ["red", "blue"]), await ui.confirm("Sure?", "Really"), await ui.input("Name"), await ui.editor("Edit", "draft"), await ui.input("Skip")].join("|")));
   command("show", (_, { ui }) => { ui.setStatus("s", "a status"); ui.setWidget("w", ["a widget"]); ui.setTitle("A title"); ui.setEditorText("offered"); });
   pi.registerShortcut("ctrl+shift+e", { description: "Add a signature", handler: ({ ui }) => ui.pasteToEditor(" -- me") });
@@ -100,7 +101,7 @@ inChromium("the chat", () => {
     const { page, say, sees, session } = await open();
     const hostile = `<img src=x onerror="document.title='ran'"><script>document.title='ran'</script>
 
-[js](javascript:alert(1)) [coded](java&#115;cript:alert(1)) [own](/agent-routes/release) [fine](https://example.com/)
+[js](javascript:alert(1)) [coded](java&#115;cript:alert(1)) [own](/agent-routes/release) [whole](${session.host.url}/agent-routes/release) [fine](https://example.com/)
 ![remote](https://example.com/track.png) ![local](/agent-routes/release) <b>inline</b> ${"> ".repeat(5)}end`;
     shared.model.script.push({ tool: "bash", args: { command: "echo '<img src=y>'; exit 1" } }, hostile);
     await say("<i>mine</i>");
@@ -204,5 +205,32 @@ inChromium("the chat", () => {
     await page.keyboard.press("Control+/");
     await page.getByRole("dialog", { name: "Keyboard shortcuts" }).getByText("Add a signature").waitFor();
     await expectAccessible(page);
+  });
+
+  test("neither an extension nor another tab erases what was typed", async () => {
+    const { page, box, session } = await open();
+    const url = page.url();
+    const holds = (text) => until(async () => (await box.inputValue()) === text);
+    await box.fill("mine");
+    await page.goto(new URL("/api/health", url).href);
+    await session.post("/shortcuts", { key: "ctrl+shift+e" });
+    await page.goto(url);
+    await holds("mine -- me");
+    await session.send("/show");
+    await holds("offered\n\nmine -- me");
+
+    const other = await page.context().newPage();
+    await other.goto(url);
+    await other.getByRole("textbox", { name: "Message" }).fill("");
+    await page.reload();
+    await holds("offered\n\nmine -- me");
+  });
+
+  test("history behind a page of hidden messages is reached", async () => {
+    const session = await shared.host.create();
+    await session.ask("the first");
+    await session.send("/hide");
+    await until(async () => (await session.messages()).length > 100);
+    await (await openApp(session)).sees("echo: the first");
   });
 });

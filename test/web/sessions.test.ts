@@ -107,8 +107,9 @@ inChromium("sessions in the app", () => {
   });
 
   test("a provider's error, an interrupted turn, a crash and a stop each come with a next step", async () => {
-    const top = 'if (state.get("crash")) setTimeout(() => process.exit(1), 150);';
-    const { session, model } = await serve(agentWith({}, { top }));
+    const crash =
+      '(pi) => pi.on("session_start", () => { if (state.get("crash")) setTimeout(() => process.exit(1), 600); })';
+    const { session, model } = await serve(agentWith({}, { fields: `extensions: [${crash}]` }));
     const { page, say, button, sees, seesNo } = await openApp(session);
     model.script.push({ status: 401 });
     await say("go");
@@ -175,7 +176,10 @@ inChromium("sessions in the app", () => {
     await until(async () => (await page.locator(".row").count()) === 4);
   });
 
-  test("5,000 messages are read by the page, and the view stays put when scrolled up while a reply streams", async () => {
+  test.each([
+    ["within the first page", 400, /^Question 49[6-8]\d$/],
+    ["by many pages", 1500, /^Question 4[0-7]\d\d$/],
+  ])("of 5,000 messages, the view stays put during a reply when scrolled up %s", async (_, pixels, reached) => {
     const { session, model } = await serve(AGENT);
     await fillHistory(session, 5000);
     const { page, box, button, sees } = await openApp(session);
@@ -184,8 +188,8 @@ inChromium("sessions in the app", () => {
 
     await page.locator(".scroller").hover();
     await until(async () => {
-      await page.mouse.wheel(0, -1500);
-      return page.getByText(/^Question 4[0-7]\d\d$/).count();
+      await page.mouse.wheel(0, -pixels);
+      return page.getByText(reached).count();
     });
     const view = () =>
       page

@@ -118,6 +118,29 @@ inChromium("the workbench", () => {
     expect(page.url()).toMatch(/\/panel$/);
   });
 
+  test("a panel that wakes its session keeps what is in it", async () => {
+    const html =
+      '<!doctype html><input><script type="module">globalThis.client = await import("./pi-web.js"); document.body.append("ready");</script>';
+    const files = { "index.ts": agent('panel: "./panel"'), "panel/index.html": html };
+    const { host, session } = await serve(files, { args: ["--max-idle", "1"] });
+    const { page } = await openApp(session);
+    const panel = page.frameLocator("iframe");
+    await panel.getByText("ready").waitFor();
+    await panel.locator("input").fill("typed");
+    await host.create();
+    await page
+      .getByRole("navigation")
+      .getByRole("link", { name: /Asleep/ })
+      .waitFor();
+    const relinked = page.waitForResponse("**/panel");
+    expect(await page.frames()[1].evaluate(() => globalThis.client.route("echo", { body: 1 }))).toMatchObject({
+      body: 1,
+    });
+    await (await relinked).finished();
+    await page.evaluate(() => new Promise((resolve) => setTimeout(resolve, 300)));
+    expect(await panel.locator("input").inputValue()).toBe("typed");
+  });
+
   test("a panel reaches its session's state, surfaces and routes, and nothing else", async () => {
     const html =
       '<!doctype html><script type="module">globalThis.client = await import("./pi-web.js"); document.body.append("one");</script><body>';

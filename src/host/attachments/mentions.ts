@@ -3,7 +3,8 @@ import type { HistoryMessage, Part } from "../../protocol/history.ts";
 import { isModelImage, MARKER, markerOf } from "../../protocol/markers.ts";
 import type { Session } from "../session.ts";
 
-const MENTION = /(?<=^|[\s(])@(attachment|catalog|file):("[^"\n]+"|[\w.-]*[\w-]|(?=\S))/g;
+/** Code matches too, with no groups, so that what is inside it is left alone. */
+const MENTION = /```[^`]*```|`[^`\n]+`|(?<=^|[\s(])@(attachment|catalog|file):("[^"\n]+"|[\w.-]*[\w-]|(?=\S))/g;
 
 /** The text that the model gets for a message: a marker line for each attachment, and a marker for each mention. */
 export async function withMarkers(
@@ -13,7 +14,8 @@ export async function withMarkers(
   const { attachments, catalog } = session.bridges;
   const attached = [...new Set(attachmentIds)].map((id) => attachments.get(id).attachment);
   const mentioned = new Map<string, (typeof attached)[number]>();
-  for (const [mention, kind, id = ""] of message.matchAll(MENTION)) {
+  const isShell = message.startsWith("!");
+  for (const [mention, kind, id = ""] of isShell ? [] : message.matchAll(MENTION)) {
     if (kind === "attachment" && attachments.has(id)) mentioned.set(mention, attachments.get(id).attachment);
     if (kind === "catalog" && id && (await catalog.exists()))
       mentioned.set(mention, (await catalog.materialize(id)).attachment);
@@ -21,10 +23,14 @@ export async function withMarkers(
 
   const text = message.replace(MENTION, (mention, kind, name) => {
     const attachment = mentioned.get(mention);
-    return attachment ? markerOf(attachment) : kind === "file" ? `@${name}` : mention;
+    return attachment ? markerOf(attachment) : kind === "file" && !isShell ? `@${name}` : mention;
   });
   const markers = attached.map(markerOf).join("\n");
-  const images = [...attached, ...mentioned.values()].filter(({ mimeType }) => isModelImage(mimeType));
+  // A message that was taken back, or forked from, comes again with its markers already in it.
+  const marked = [...text.matchAll(MARKER)].flatMap(([, id = ""]) =>
+    attachments.has(id) ? attachments.get(id).attachment : [],
+  );
+  const images = [...attached, ...marked].filter(({ mimeType }) => isModelImage(mimeType));
   return {
     // A command is known by its first character.
     message: (text.startsWith("/") ? [text, markers] : [markers, text]).filter(Boolean).join("\n\n"),

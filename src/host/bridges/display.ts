@@ -36,8 +36,7 @@ export class DisplayBridge implements Bridge {
     if (fields) {
       const slot = `${request.method} ${fields.key ? request[fields.key] : ""}`;
       if (request[fields.value] === undefined) this.#shown.delete(slot);
-      else if (this.#shown.has(slot) || this.#shown.size < MAX_SHOWN)
-        this.#shown.set(slot, { ...request, pasted: undefined });
+      else if (this.#shown.has(slot) || this.#shown.size < MAX_SHOWN) this.#shown.set(slot, request);
     }
     this.session.stream.control({ control: "extension-ui", request });
   }

@@ -9,6 +9,8 @@ export class TurnReplay {
   readonly #chunks = new Map<string | number, { chunk: Chunk; chars: number }>();
   #chars = 0;
   #count = 0;
+  /** A call's id is unique only within its step. */
+  #step = 0;
 
   get chunks(): Chunk[] {
     return [...this.#chunks.values()].map(({ chunk }) => chunk);
@@ -26,7 +28,9 @@ export class TurnReplay {
   }
 
   #keep(chunk: Chunk): void {
-    const key = "delta" in chunk ? chunk.id : "output" in chunk ? `tool ${chunk.toolCallId}` : this.#count++;
+    if (chunk.type === "start-step") this.#step++;
+    const key =
+      "delta" in chunk ? chunk.id : "output" in chunk ? `tool ${this.#step} ${chunk.toolCallId}` : this.#count++;
     const earlier = this.#chunks.get(key);
     const merged =
       "delta" in chunk && earlier && "delta" in earlier.chunk
@@ -37,18 +41,19 @@ export class TurnReplay {
     this.#chunks.set(key, { chunk: merged, chars });
   }
 
-  /** Keeps only what later chunks refer back to: the start of the turn, and of each part and call still open. */
+  /** Keeps only the start of the turn, its first message, and the start of each part and call still open. */
   #truncate(): void {
     const open = new Map<string, Chunk>();
     for (const chunk of this.chunks) {
       const id = "id" in chunk ? chunk.id : "toolCallId" in chunk ? `tool ${chunk.toolCallId}` : chunk.type;
       if (chunk.type === "tool-input-available") open.set(id, { ...chunk, input: undefined });
       else if (chunk.type.endsWith("start")) open.set(id, chunk);
+      else if (chunk.type === "data-pi-message") open.set(id, open.get(id) ?? chunk);
       else if (!("delta" in chunk || "preliminary" in chunk)) open.delete(id);
     }
     this.#chunks.clear();
     this.#chars = 0;
     this.truncated = true;
-    for (const chunk of open.values()) this.#keep(chunk);
+    for (const chunk of open.values()) if (JSON.stringify(chunk).length < LIMITS.turnReplayChars / 2) this.#keep(chunk);
   }
 }

@@ -47,6 +47,15 @@ export function Conversation({ agentName, ref }: { agentName: string; ref: Ref<C
     scroll.earlier = earlier;
   });
 
+  // A page of hidden messages or tool results may leave nothing to scroll.
+  useEffect(() => {
+    const timer = setTimeout(
+      () => scroller.current?.scrollHeight === scroller.current?.clientHeight && readEarlier(),
+      100,
+    );
+    return () => clearTimeout(timer);
+  });
+
   function onScroll({
     currentTarget: { scrollTop, scrollHeight, clientHeight },
   }: {
@@ -58,13 +67,11 @@ export function Conversation({ agentName, ref }: { agentName: string; ref: Ref<C
     else if (isScrollingUp) scroll.isFollowing = false;
     Object.assign(scroll, { top: scrollTop, height: scrollHeight });
     setAway(!scroll.isFollowing);
-    if (
-      scroll.isFollowing ||
-      scroll.isReading ||
-      scrollTop > READ_EARLIER_WITHIN_PX ||
-      !session.store.getState().hasMore
-    )
-      return;
+    if (!scroll.isFollowing && scrollTop <= READ_EARLIER_WITHIN_PX) readEarlier();
+  }
+
+  function readEarlier(): void {
+    if (scroll.isReading || !session.store.getState().hasMore) return;
     scroll.isReading = true;
     session
       .readEarlier()
@@ -129,6 +136,7 @@ export function Conversation({ agentName, ref }: { agentName: string; ref: Ref<C
 function Working() {
   const label = useView(({ snapshot, dialogs, detour, workingMessage, status }) => {
     if (dialogs.length > 0) return undefined;
+    if (snapshot?.turn?.truncated) return "Working. This turn is too long to replay: all of it shows when it ends.";
     if (snapshot?.busy) return detour ?? workingMessage ?? "Working";
     return status?.state === "initializing" ? "Starting the agent" : undefined;
   });

@@ -16,19 +16,32 @@ interface Contents {
   files: DraftFile[];
 }
 
+const drafts = new Map<string, Draft>();
+
+/** A draft outlasts its page, since an upload or a send may end after the user has gone to another session. */
+export function draftOf(sessionId: string, sessionPath: string): Draft {
+  const draft = drafts.get(sessionId) ?? new Draft(sessionId, sessionPath);
+  drafts.set(sessionId, draft);
+  return draft;
+}
+
 /** What is in the composer. It survives a refresh, and is forgotten only once the host has acknowledged it. */
 export class Draft {
   readonly store;
   readonly #key: string;
   readonly #uploads = new Map<string, AbortController>();
   readonly #sending = new Set<Contents>();
+  /** The text that the agent last gave or was given. */
+  #knownToAgent = "";
 
   constructor(
     sessionId: string,
     private readonly sessionPath: string,
   ) {
     this.#key = `draft ${sessionId}`;
-    this.store = createStore<Contents>(() => recall(this.#key, { text: "", files: [] }));
+    // This tab's own copy comes first: another tab may have changed the shared one.
+    const shared = recall(this.#key, { text: "", files: [] });
+    this.store = createStore<Contents>(() => recall(this.#key, shared, "sessionStorage"));
     this.store.subscribe(() => this.#save());
   }
 
@@ -45,7 +58,18 @@ export class Draft {
   offer(id: string, text: string | undefined, pasted: string | undefined): void {
     if (text === undefined || recall(`${this.#key} offer`, "") === id) return;
     remember(`${this.#key} offer`, id);
-    this.setText(pasted === undefined ? text : this.store.getState().text + pasted);
+    const typed = this.store.getState().text;
+    if (pasted !== undefined) this.setText(typed + pasted);
+    else if (typed === this.#knownToAgent) this.setText(text);
+    // It cannot have meant to replace what it never saw.
+    else if (!typed.includes(text)) this.restore(text);
+    this.#knownToAgent = text;
+  }
+
+  /** The text, for an extension that may then replace it. */
+  lend(): string {
+    this.#knownToAgent = this.store.getState().text;
+    return this.#knownToAgent;
   }
 
   attach(files: Iterable<File>): void {
@@ -93,10 +117,9 @@ export class Draft {
 
   #save(): void {
     const { text, files } = merge([...this.#sending, this.store.getState()]);
-    remember(
-      this.#key,
-      text || files.length > 0 ? { text, files: files.filter(({ uploaded }) => uploaded) } : undefined,
-    );
+    const saved = text || files.length > 0 ? { text, files: files.filter(({ uploaded }) => uploaded) } : undefined;
+    remember(this.#key, saved);
+    remember(this.#key, saved, "sessionStorage");
   }
 }
 

@@ -5,7 +5,9 @@ const ATTACHMENT = /^\/api\/attachments\/att_[\w-]+\/raw\?exp=\d+&sig=[\da-f]+$/
 
 /** Any other address would run code, or call this host with the user's cookie. Its text is shown without a link. */
 export function SafeLink({ href, children }: { href: string; children: ReactNode }) {
-  const isAllowed = ATTACHMENT.test(href) || /^(https?:\/\/|mailto:)/i.test(href);
+  const url = URL.parse(href, location.origin);
+  const isAllowed =
+    url?.origin === location.origin ? ATTACHMENT.test(url.pathname + url.search) : /^(https?:\/\/|mailto:)/i.test(href);
   return isAllowed ? (
     <a href={href} target="_blank" rel="noreferrer">
       {children}

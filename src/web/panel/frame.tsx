@@ -1,4 +1,4 @@
-import { useEffect, useRef } from "react";
+import { useEffect, useRef, useState } from "react";
 import { messageOf } from "../../protocol/errors.ts";
 import { codeOf } from "../api.ts";
 import { type Session, useSession } from "../session/session.ts";
@@ -9,6 +9,8 @@ import type { PanelCall, ToPanel } from "./messages.ts";
 export function PanelFrame({ url }: { url: string }) {
   const session = useSession();
   const frame = useRef<HTMLIFrameElement>(null);
+  // Each runner brings a newly signed link, and following it would lose what is in the panel.
+  const [firstUrl] = useState(url);
 
   useEffect(() => {
     const tell = (message: ToPanel) => frame.current?.contentWindow?.postMessage(message, "*");
@@ -40,7 +42,7 @@ export function PanelFrame({ url }: { url: string }) {
       ref={frame}
       className="panel"
       title="The agent's panel"
-      src={url}
+      src={firstUrl}
       sandbox="allow-scripts allow-forms allow-downloads"
     />
   );

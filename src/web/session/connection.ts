@@ -77,7 +77,10 @@ export class Connection {
 
   #restartIn(ms: number | undefined): void {
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.restart(), ms);
+    this.#timer = setTimeout(() => {
+      if (ms === STALLED_AFTER_MS) this.handlers.onLink("reconnecting");
+      this.restart();
+    }, ms);
   }
 }
 

@@ -27,8 +27,10 @@ export class HistoryPages {
       const limit = Math.min(PAGE + 2 * newRows, 10_000);
       const { messages, before, asOf } = await get<History>(`${this.path}/messages`, { limit, settled: "true" });
       const joinsAt = this.#messages.findLastIndex(({ entryId }) => entryId === messages[0]?.entryId);
-      if (joinsAt < 0) [this.#before, this.#earlier] = [before, 0];
-      this.#messages = [...this.#messages.slice(0, Math.max(0, joinsAt)), ...messages];
+      // A page may also reach further back than what was read, which would move every row.
+      const startsAt = messages.findIndex(({ entryId }) => entryId === this.#messages[0]?.entryId);
+      if (joinsAt < 0 && startsAt < 0) [this.#before, this.#earlier] = [before, 0];
+      this.#messages = [...this.#messages.slice(0, Math.max(0, joinsAt)), ...messages.slice(Math.max(0, startsAt))];
       this.#asOf = asOf;
     });
   }

@@ -39,20 +39,25 @@ export type Item =
 export type ItemOf<K extends Item["kind"]> = Item & { kind: K };
 
 export function itemsOfHistory(messages: readonly HistoryMessage[]): Item[] {
-  const results = new Map(messages.filter(({ role }) => role === "toolResult").map((one) => [one.toolCallId, one]));
+  // Some providers number their calls afresh in each reply, so a result belongs to the nearest reply before it.
+  const results = new Map<HistoryMessage, HistoryMessage[]>();
+  let latest: HistoryMessage[] = [];
+  for (const message of messages) {
+    if (message.role === "toolResult") latest.push(message);
+    if (message.role !== "assistant") continue;
+    latest = [];
+    results.set(message, latest);
+  }
   return messages.flatMap((message) =>
-    message.role === "assistant" ? itemsOfReply(message, results) : itemsOfOther(message),
+    message.role === "assistant" ? itemsOfReply(message, results.get(message)) : itemsOfOther(message),
   );
 }
 
-function itemsOfReply(
-  { content, stopReason, errorMessage }: HistoryMessage,
-  results: Map<unknown, HistoryMessage>,
-): Item[] {
+function itemsOfReply({ content, stopReason, errorMessage }: HistoryMessage, results: HistoryMessage[] = []): Item[] {
   const items = partsOf(content).flatMap(({ type, text, thinking, id = "", name = "", arguments: input }): Item[] => {
     if (type !== "toolCall")
       return text ? [{ kind: "text", text }] : thinking ? [{ kind: "reasoning", text: thinking }] : [];
-    const result = results.get(id);
+    const result = results.find(({ toolCallId }) => toolCallId === id);
     const output = result && { content: partsOf(result.content), details: result.details };
     return [
       {

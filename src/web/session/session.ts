@@ -2,7 +2,7 @@ import { createContext, useContext } from "react";
 import { createStore, useStore } from "zustand";
 import type { Control, StreamEvent } from "../../protocol/stream.ts";
 import { codeOf, get, post } from "../api.ts";
-import { Draft } from "../composer/draft.ts";
+import { type Draft, draftOf } from "../composer/draft.ts";
 import { formatDuration } from "../ui/format.ts";
 import { toast, toastError } from "../ui/toasts.tsx";
 import { Connection, type Link } from "./connection.ts";
@@ -24,7 +24,7 @@ export class Session {
 
   constructor(readonly id: string) {
     this.path = `/api/sessions/${id}`;
-    this.draft = new Draft(id, this.path);
+    this.draft = draftOf(id, this.path);
     this.#pages = new HistoryPages(this.path);
   }
 

@@ -39,7 +39,7 @@ function Page({ isPanel }: { isPanel: boolean }) {
   );
   const { data: summary } = useLoad(titleKey, () => session.get<SessionSummary>(""));
   // This also wakes the session, so that it is ready by the time the user has typed.
-  const { data: panel } = useLoad(starts, () => session.get<{ url?: string }>("/panel"));
+  const { data: panel } = useLoad(starts, () => session.get<{ url?: string; version?: number }>("/panel"));
   const [isHelping, setHelping] = useState(false);
 
   const title = titleOf(summary);
@@ -65,7 +65,7 @@ function Page({ isPanel }: { isPanel: boolean }) {
       </main>
     );
   }
-  const frame = panel?.url && <PanelFrame key={panel.url} url={panel.url} />;
+  const frame = panel?.url && <PanelFrame key={panel.version} url={panel.url} />;
   return (
     <>
       <div className="centre">

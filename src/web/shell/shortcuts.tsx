@@ -34,7 +34,7 @@ export function useShortcuts(own: OwnShortcut[]): void {
   const onKeyDown = useEffectEvent((event: KeyboardEvent) => {
     const theirs = session.store.getState().shortcuts.map(({ key }) => ({
       key,
-      run: () => session.act("/shortcuts", { key, editorText: session.draft.store.getState().text }),
+      run: () => session.act("/shortcuts", { key, editorText: session.draft.lend() }),
     }));
     const found = [...theirs, ...own].find(({ key }) => matches(event, key));
     if (!found || event.defaultPrevented) return;
