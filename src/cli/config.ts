@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import { existsSync, mkdirSync, realpathSync } from "node:fs";
 import { totalmem } from "node:os";
 import { basename, delimiter, join, resolve } from "node:path";
+import type { EventSettings } from "../events/settings.ts";
 import type { HostSettings } from "../host/settings.ts";
 import { Clones } from "../host/source/clones.ts";
 import { agentDirOf } from "../host/source/entry.ts";
@@ -21,6 +22,7 @@ type Env = Record<string, string | undefined>;
 
 export interface Config {
   host: HostSettings;
+  events: EventSettings;
   http: Omit<HttpSettings, "webDir">;
   access: Access;
   listen: { address: string; port?: number };
@@ -135,6 +137,17 @@ export async function configure(
       uploadLimit: count("PI_WEB_ATTACHMENT_MAX_BYTES", 25 * 1024 * 1024, 1e13),
       hiddenProviders: list(env.PI_WEB_HIDE_PROVIDERS),
     },
+    events: {
+      retryMs: variable(env, "PI_WEB_DELIVERY_RETRY_MS", parseWaits) ?? [1000, 5000, 30_000, 120_000, 600_000],
+      dialogMs: count("PI_WEB_UNATTENDED_DIALOG_MS", 30 * 60_000),
+      parentMs: count("PI_WEB_PARENT_ANSWER_MS", 30 * 60_000),
+      routesFile: variable(env, "PIZZAPI_ROUTES_FILE", resolve),
+      notify: variable(env, "PI_WEB_NOTIFY_URL", (url) => ({
+        url: parseHttpUrl(url),
+        secret: env.PI_WEB_NOTIFY_SECRET?.trim(),
+      })),
+      env: () => commandEnv(source),
+    },
     listen: { address, port: flags.port ?? variable(env, "PORT", parsePort) },
     token,
     clones,
@@ -154,6 +167,20 @@ function parseLogLevel(text: string): LogLevel {
   const { data } = LogLevel.safeParse(text.toLowerCase());
   if (!data) throw new Error(`Expected one of ${LogLevel.options.join(", ")}.`);
   return data;
+}
+
+function parseWaits(text: string): number[] {
+  if (isOff(text)) return [];
+  if (!list(text).every((wait) => /^\d{1,9}$/.test(wait)))
+    throw new Error("Expected milliseconds with commas between, or off.");
+  return list(text).map(Number);
+}
+
+function parseHttpUrl(text: string): string {
+  const url = URL.parse(text);
+  if (!url || !/^https?:$/.test(url.protocol) || url.username)
+    throw new Error("Expected an http or https URL, with no user name.");
+  return text;
 }
 
 function isOn(value = ""): boolean {

@@ -1,5 +1,7 @@
 import { createServer } from "node:http";
 import { getRequestListener } from "@hono/node-server";
+import { Events } from "../events/events.ts";
+import type { AddOn } from "../host/add-on.ts";
 import { Links } from "../host/attachments/links.ts";
 import type { HostContext, HostEvent } from "../host/context.ts";
 import type { Spares } from "../host/process/spares.ts";
@@ -47,7 +49,8 @@ export async function serve(
 
     let onStarted = (_sessionId: string) => {};
     const report = (event: HostEvent) => (event.type === "started" ? onStarted(event.sessionId) : print(event));
-    const watchers = new Watchers(settings, report);
+    const addOns: AddOn[] = [];
+    const watchers = new Watchers(settings, report, addOns);
     const links = await Links.open(store.meta, settings.attachments);
     const host: HostContext = {
       links,
@@ -56,21 +59,25 @@ export async function serve(
       dataDir,
       spares,
       watchers,
+      addOns,
       report,
       residents: new Residents(settings),
     };
     const sessions = new Sessions(host, config.clones);
+    const events = await Events.open(sessions, config.events);
+    addOns.push(events);
     const { access } = config;
-    const app = createApp({ sessions, settings: { ...config.http, webDir }, access });
+    const app = createApp({ sessions, events, settings: { ...config.http, webDir }, access });
     const errorHandler = (error: unknown) => errorResponse(new PiWebError("INVALID_REQUEST", messageOf(error)));
     const server = createServer({ keepAliveTimeout: 65_000 }, getRequestListener(app.fetch, { errorHandler }));
     serveStreamSockets(server, sessions, access);
     const url = await listen(server, config.listen, warn);
     cleanUp.push(async () => {
       server.close();
-      await sessions[Symbol.asyncDispose]();
+      await Promise.all([events[Symbol.asyncDispose](), sessions[Symbol.asyncDispose]()]);
     });
     dataDir.announce(url);
+    events.url = url;
     print({
       type: "listening",
       url,
@@ -103,6 +110,7 @@ export async function serve(
       if (!settings.watch) return 1;
       warn("Waiting for a fix.");
     }
+    await events.start();
     const isInteractive = process.stdout.isTTY && !flags.json && !process.env.CI && !process.env.SSH_CONNECTION;
     if (flags.open ?? isInteractive) void openBrowser(signInLink(url, config.token), warn);
     await signalled;

@@ -47,6 +47,14 @@ export class Terminal {
         field("Model", describeModel(event.model));
         for (const [at, route] of event.routes.entries()) field(at ? "" : "Routes", curlLine(route, event));
         break;
+      case "subscriptions":
+        for (const { name, nextRunAt } of event.schedules) field("Schedule", `${name}, next at ${nextRunAt}`);
+        for (const { url, secretEnv } of event.webhooks)
+          field(
+            "Webhook",
+            paint("none", `${url} (secret: ${secretEnv ? `$${secretEnv}` : "in the web app, under Events"})`),
+          );
+        break;
       case "log": {
         const style = ({ debug: "dim", info: "none", warn: "yellow", error: "red" } as const)[event.level];
         const data = event.data === undefined ? "" : ` ${JSON.stringify(event.data)}`;

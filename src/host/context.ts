@@ -2,6 +2,7 @@ import type { ErrorBody, LogEntry } from "../protocol/agent.ts";
 import type { ReloadStatus } from "../protocol/stream.ts";
 import type { DataDir } from "../store/data-dir.ts";
 import type { Store } from "../store/store.ts";
+import type { AddOn } from "./add-on.ts";
 import type { Links } from "./attachments/links.ts";
 import type { Spares } from "./process/spares.ts";
 import type { Residents } from "./residents.ts";
@@ -14,6 +15,11 @@ export type HostEvent =
   | ({ type: "reload"; sessionId: string } & ReloadStatus)
   | { type: "started"; sessionId: string }
   | { type: "failed"; sessionId: string; error: ErrorBody }
+  | {
+      type: "subscriptions";
+      webhooks: { name: string; url: string; secretEnv?: string }[];
+      schedules: { name: string; nextRunAt: string }[];
+    }
   | { type: "warning"; message: string };
 
 /** What all sessions of a host share. */
@@ -25,5 +31,6 @@ export interface HostContext {
   spares: Spares;
   residents: Residents;
   watchers: Watchers;
+  addOns: AddOn[];
   report(event: HostEvent): void;
 }

@@ -21,8 +21,15 @@ export function toMessage(entry: Entry): HistoryMessage | undefined {
 }
 
 /** What a session with no name is listed as. */
-export function previewOf({ content = "" }: HistoryMessage): string {
-  const text = typeof content === "string" ? content : content.map((part) => part.text ?? "").join(" ");
+export function previewOf(message: HistoryMessage): string {
+  return toPreview(message.trigger ? (message.trigger.summary ?? message.trigger.type) : textOf(message, " "));
+}
+
+export function textOf({ content = "" }: HistoryMessage, between = ""): string {
+  return typeof content === "string" ? content : content.map((part) => part.text ?? "").join(between);
+}
+
+export function toPreview(text: string): string {
   return text
     .slice(0, 2000)
     .replace(MARKER, "")

@@ -28,8 +28,10 @@ export class Session implements Owner {
   agent: AgentInfo;
   touchedAt = performance.now();
 
+  /** Its own, then those of the add-ons. */
+  readonly allBridges: Bridge[];
+
   readonly #dir: string;
-  readonly #bridgeList: Bridge[];
   readonly #listenTo: (runner: Runner) => RunnerListener;
 
   private constructor(
@@ -40,15 +42,15 @@ export class Session implements Owner {
     this.agent = { cwd: record.cwd, routes: [], slashCompletions: [], hasCatalog: false };
     this.lifecycle = new Lifecycle(this, host.residents, record.stopped ? stoppedError() : undefined);
     this.bridges = createBridges(this);
-    this.#bridgeList = Object.values(this.bridges);
+    this.allBridges = [...Object.values(this.bridges), ...host.addOns.map((addOn) => addOn.bridge(this))];
     const watch: Bridge = { frames: { imports: ({ files }) => host.watchers.addImports(this.#dir, files) } };
-    this.#listenTo = listenerFor([...this.#bridgeList, watch], (text) => this.bridges.log.output(text));
+    this.#listenTo = listenerFor([...this.allBridges, watch], (text) => this.bridges.log.output(text));
   }
 
   /** Takes up a stored session, catching up with whatever its last runner wrote after its last host had gone. */
   static async from(record: SessionRow, host: HostContext): Promise<Session> {
     const session = new Session(record, host);
-    for (const bridge of session.#bridgeList) await bridge.restore?.();
+    for (const bridge of session.allBridges) await bridge.restore?.();
     return session;
   }
 
@@ -96,9 +98,13 @@ export class Session implements Owner {
 
   async end(reason: PiWebError, code: "stopped" | "shutdown"): Promise<void> {
     await this.lifecycle.stop(reason);
+
     this.stream.control({ control: "error", code, message: `session ended: ${code}` });
     this.stream.end();
-    await this.host.watchers.unwatch(this.#dir, this.lifecycle);
+    await Promise.all([
+      this.host.watchers.unwatch(this.#dir, this.lifecycle),
+      ...this.allBridges.map((bridge) => bridge.ended?.(code)),
+    ]);
   }
 
   /** The state must have been read by now, since the picture is taken in one tick. */
@@ -109,7 +115,7 @@ export class Session implements Owner {
         { ...describePhase(this.lifecycle.phase), reset: true },
         { control: "session-state", snapshot: this.snapshot },
         ...(reload ? [{ control: "reload" as const, ...reload }] : []),
-        ...this.#bridgeList.flatMap((bridge) => bridge.picture?.() ?? []),
+        ...this.allBridges.flatMap((bridge) => bridge.picture?.() ?? []),
       ];
     });
   }
@@ -120,8 +126,13 @@ export class Session implements Owner {
 
   async load({ trial, signal, isUrgent }: LoadOptions): Promise<Runner> {
     const { settings, spares, watchers, dataDir } = this.host;
-    const { log, state, attachments } = this.bridges;
-    const hosted = { incomingDir: attachments.incomingDir, workDir: dataDir.workDir(this.id) };
+    const { log, state, attachments, tools } = this.bridges;
+    const hosted = {
+      incomingDir: attachments.incomingDir,
+      workDir: dataDir.workDir(this.id),
+      tools: tools.specs,
+      hasParent: this.record.parent_id !== null,
+    };
     await watchers.watch(this.#dir, mayHaveEntry(this.record), this.lifecycle);
     const assignment = assignmentFor(this.record, settings, (message) => log.host("warn", message));
     if (assignment.entry && !this.record.has_entry) await this.update({ has_entry: 1 });
@@ -161,7 +172,7 @@ export class Session implements Owner {
   }
 
   async release(runner: Runner): Promise<void> {
-    for (const bridge of this.#bridgeList) await bridge.release?.(runner);
+    for (const bridge of this.allBridges) await bridge.release?.(runner);
   }
 
   onPhase(phase: Phase): void {
@@ -172,7 +183,7 @@ export class Session implements Owner {
     if (phase.name === "asleep" && !phase.noRoom) this.bridges.inbox.deliver();
     if (phase.name !== "live") return;
     this.host.report({ type: "started", sessionId: this.id });
-    for (const bridge of this.#bridgeList) bridge.live?.();
+    for (const bridge of this.allBridges) bridge.live?.();
   }
 
   onReload(status: ReloadStatus): void {

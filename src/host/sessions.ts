@@ -4,6 +4,7 @@ import { rm } from "node:fs/promises";
 import { resolve } from "node:path";
 import { messageOf, PiWebError } from "../protocol/errors.ts";
 import type { NewSession } from "../store/sessions.ts";
+import type { SessionRow } from "../store/tables.ts";
 import type { HostContext } from "./context.ts";
 import { shuttingDown } from "./process/spares.ts";
 import { Session } from "./session.ts";
@@ -40,6 +41,15 @@ export class Sessions implements AsyncDisposable {
   /** The session, if it is in memory. */
   peek(id: string): Session | undefined {
     return this.#loaded.get(id);
+  }
+
+  get inMemory(): Iterable<Session> {
+    return this.#loaded.values();
+  }
+
+  /** A session's record, without taking the session up. */
+  async recordOf(id: string): Promise<SessionRow | undefined> {
+    return this.#loaded.get(id)?.record ?? (await this.host.store.sessions.get(id));
   }
 
   get(id: string): Session | Promise<Session> {
@@ -110,6 +120,7 @@ export class Sessions implements AsyncDisposable {
     // The files first: a record without them can be erased again, but nothing would lead to files without one.
     await rm(this.host.dataDir.sessionDir(id), { recursive: true, force: true });
     await this.host.store.sessions.delete(id);
+    for (const addOn of this.host.addOns) await addOn.erased?.(id);
     this.#loaded.delete(id);
   }
 
@@ -137,8 +148,7 @@ export class Sessions implements AsyncDisposable {
   async #describe({ source: text, cwd: wantedCwd, model, env = {}, trust }: SessionOptions): Promise<NewSession> {
     const { settings } = this.host;
     const baseDir = settings.cwd ?? settings.launchDir;
-    const cwd = wantedCwd === undefined ? settings.cwd : existingPath(resolve(baseDir, wantedCwd), "working folder");
-    if (cwd && !statSync(cwd).isDirectory()) throw new PiWebError("SOURCE_NOT_FOUND", `${cwd} is not a folder.`);
+    const cwd = wantedCwd === undefined ? settings.cwd : workingFolder(resolve(baseDir, wantedCwd));
     const source = text === undefined ? settings.source : parseSource(text, cwd ?? baseDir);
     const path = source.type === "git" ? await this.clones.update(source) : source.path;
     return {
@@ -175,10 +185,16 @@ export class Sessions implements AsyncDisposable {
   }
 }
 
-function newSession(source: string, path: string, cwd: string | undefined): NewSession {
+export function newSession(source: string, path: string, cwd: string | undefined): NewSession {
   return { id: randomUUID(), source, path, cwd: cwd ?? agentDirOf(path), env: "{}", trust: null, model: null };
 }
 
-function notFound(id: string): PiWebError {
+export function notFound(id: string): PiWebError {
   return new PiWebError("SESSION_NOT_FOUND", `There is no session "${id.slice(0, 100)}".`);
+}
+
+export function workingFolder(path: string): string {
+  const real = existingPath(path, "working folder");
+  if (!statSync(real).isDirectory()) throw new PiWebError("SOURCE_NOT_FOUND", `${real} is not a folder.`);
+  return real;
 }

@@ -1,4 +1,5 @@
 import { messageOf } from "../protocol/errors.ts";
+import type { AddOn } from "./add-on.ts";
 import type { HostEvent } from "./context.ts";
 import type { Lifecycle } from "./lifecycle.ts";
 import type { HostSettings } from "./settings.ts";
@@ -19,6 +20,7 @@ export class Watchers {
   constructor(
     private readonly settings: HostSettings,
     private readonly report: (event: HostEvent) => void,
+    private readonly addOns: readonly AddOn[],
   ) {}
 
   /** Settles once no save can be missed. */
@@ -35,7 +37,10 @@ export class Watchers {
         extraDirs: watchDirs,
         files: envFiles([launchDir]),
         ignoredDir: dataDir,
-        onChange: () => reloadAll([...sessions]),
+        onChange: () => {
+          reloadAll([...sessions]);
+          for (const addOn of this.addOns) addOn.codeChanged?.(dir);
+        },
         onError: (error) => this.report({ type: "warning", message: `Watching ${dir}: ${messageOf(error)}` }),
       });
       watched = { watcher, hasCode, sessions };

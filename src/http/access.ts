@@ -52,7 +52,7 @@ export class Access {
   }
 
   checkCaller(headers: IncomingHttpHeaders, open: Spec["open"]): void {
-    if (open === "anyone" || open === "sandbox") return;
+    if (open !== undefined && open !== "local") return;
     const isFromElsewhere = this.#isFromElsewhere(headers);
     if (open === "local" && this.admitsLocal && !isFromElsewhere) {
       if (!Object.keys(headers).some((name) => PROXY_HEADER.test(name))) return;

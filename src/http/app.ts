@@ -6,17 +6,22 @@ import { agentRouteEndpoints } from "./agent-routes.ts";
 import { attachmentEndpoints } from "./attachments.ts";
 import { completionEndpoints } from "./completion.ts";
 import type { Context, Endpoint, Services } from "./endpoint.ts";
+import { eventRouteEndpoints } from "./event-routes.ts";
+import { eventEndpoints } from "./events.ts";
 import { extensionEndpoints } from "./extensions.ts";
 import { messageEndpoints } from "./messages.ts";
 import { metaEndpoints } from "./meta.ts";
 import { modelEndpoints } from "./models.ts";
 import { panelEndpoints } from "./panel.ts";
 import { errorResponse } from "./response.ts";
+import { runnerEndpoints } from "./runners.ts";
 import { sessionEndpoints } from "./sessions.ts";
 import { stateEndpoints } from "./state.ts";
 import { streamEndpoints } from "./stream.ts";
 import { surfaceEndpoints } from "./surfaces.ts";
 import { WebApp } from "./web-app.ts";
+import { webhookCallEndpoints } from "./webhook-calls.ts";
+import { webhookEndpoints } from "./webhooks.ts";
 import { workbenchEndpoints } from "./workbench.ts";
 
 const ENDPOINTS: Endpoint[] = [
@@ -30,6 +35,11 @@ const ENDPOINTS: Endpoint[] = [
   ...attachmentEndpoints,
   ...workbenchEndpoints,
   ...panelEndpoints,
+  ...eventEndpoints,
+  ...eventRouteEndpoints,
+  ...runnerEndpoints,
+  ...webhookEndpoints,
+  ...webhookCallEndpoints,
   ...streamEndpoints,
   ...agentRouteEndpoints,
 ];
@@ -46,7 +56,8 @@ export function createApp(services: Services) {
     (handle: (c: Context) => Response | Promise<Response>, open?: Endpoint["open"]) => async (c: Context) => {
       try {
         const { headers } = c.env.incoming;
-        access.checkSite(open === "sandbox" && headers.origin === "null" ? { host: headers.host } : headers);
+        if (open !== "signed")
+          access.checkSite(open === "sandbox" && headers.origin === "null" ? { host: headers.host } : headers);
         checkVersion(headers["x-pi-protocol-version"]);
         return await handle(c);
       } catch (error) {
@@ -73,7 +84,7 @@ export function createApp(services: Services) {
   const web = new WebApp(services.settings.webDir, access);
   app.on(
     "GET",
-    ["/", "/s/:id", "/s/:id/panel"],
+    ["/", "/s/:id", "/s/:id/panel", "/events", "/events/:tab", "/needs-you"],
     guarded((c) => web.page(c)),
   );
   app.get(

@@ -1,10 +1,12 @@
 import type { HttpBindings } from "@hono/node-server";
 import type { Context as HonoContext } from "hono";
 import type * as z from "zod";
+import type { Events } from "../events/events.ts";
 import type { Session } from "../host/session.ts";
 import type { Sessions } from "../host/sessions.ts";
-import { type ErrorCode, PiWebError } from "../protocol/errors.ts";
+import type { ErrorCode } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
+import { validate } from "../protocol/validate.ts";
 import type { Access } from "./access.ts";
 import { parseJson, queryOf, readText } from "./request.ts";
 import { json } from "./response.ts";
@@ -21,6 +23,7 @@ export interface HttpSettings {
 
 export interface Services {
   sessions: Sessions;
+  events: Events;
   settings: HttpSettings;
   access: Access;
 }
@@ -40,12 +43,15 @@ export interface Spec<Q = z.ZodType, B = z.ZodType, R = z.ZodType> {
   bodyLimit?: number;
   /** The code for input that fails its schema, where it is not the usual one. */
   invalid?: ErrorCode;
-  /** Who may call without the token. Nobody, by default; `sandbox` is anyone, even a frame with no origin. */
-  open?: "anyone" | "local" | "sandbox";
+  /**
+   * Who may call without the token. Nobody, by default. `sandbox` is anyone, even a frame with no origin, and `signed`
+   * anyone under any host name, for a handler that checks a signature itself.
+   */
+  open?: "anyone" | "local" | "sandbox" | "signed";
 }
 
 export interface Endpoint extends Spec {
-  method: "GET" | "POST" | "DELETE";
+  method: "GET" | "POST" | "PUT" | "DELETE";
   path: string;
   /** Whether the handler also takes the methods that the path does not declare, to refuse them itself. */
   takesAnyMethod?: boolean;
@@ -113,11 +119,3 @@ export function sessionOf(c: Context, { sessions }: Services): Session | Promise
 }
 
 export const ACK = { ok: true } as const;
-
-function validate(schema: z.ZodType, value: unknown, code: ErrorCode): unknown {
-  const { data, error } = schema.safeParse(value);
-  if (!error) return data;
-  const issues = error.issues.slice(0, 10).map(({ path, message }) => ({ field: path.join(".") || "(root)", message }));
-  const message = issues.map((issue) => `${issue.field}: ${issue.message}`).join("; ");
-  throw new PiWebError(code, message, { fields: [...new Set(issues.map(({ field }) => field))] });
-}

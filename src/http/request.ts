@@ -12,8 +12,13 @@ export function queryOf(c: Context): Record<string, string> {
   return at < 0 ? {} : Object.fromEntries(new URLSearchParams(url.slice(at)));
 }
 
-/** The body as text, or nothing if it is blank. One over `limit` is refused without being read to its end. */
+/** The body as text, or nothing if it is blank. */
 export async function readText(c: Context, limit: number, code: ErrorCode): Promise<string | undefined> {
+  return decodeText(await readBytes(c, limit, code), code);
+}
+
+/** A body over `limit` is refused without being read to its end. */
+export async function readBytes(c: Context, limit: number, code: ErrorCode): Promise<Buffer> {
   const { incoming } = c.env;
   const tooLarge = () => new PiWebError("PAYLOAD_TOO_LARGE", `The body is larger than ${formatBytes(limit)}.`);
   if (Number(incoming.headers["content-length"]) > limit) throw tooLarge();
@@ -29,8 +34,12 @@ export async function readText(c: Context, limit: number, code: ErrorCode): Prom
       else reject(tooLarge());
     });
   });
+  return Buffer.concat(parts);
+}
+
+export function decodeText(bytes: Buffer, code: ErrorCode): string | undefined {
   try {
-    return utf8.decode(Buffer.concat(parts)).trim() || undefined;
+    return utf8.decode(bytes).trim() || undefined;
   } catch {
     throw new PiWebError(code, "The body is not UTF-8 text.");
   }

@@ -48,7 +48,12 @@ export const sessionEndpoints = [
       const limit = Math.min(query.limit, MAX_PAGE);
       const [updatedAt, id] = query.cursor?.split(".") ?? [];
       const after = id ? { updated_at: Number(updatedAt), id } : undefined;
-      const rows = await sessions.host.store.sessions.list({ limit: limit + 1, text: query.q, after });
+      const rows = await sessions.host.store.sessions.list({
+        limit: limit + 1,
+        text: query.q,
+        parent: query.parent,
+        after,
+      });
       const last = rows.length > limit ? rows[limit - 1] : undefined;
       return {
         sessions: rows.slice(0, limit).map((row) => summarize(row, sessions)),
@@ -128,6 +133,7 @@ function summarize(row: SessionRow, sessions: Sessions): SessionSummary {
     sessionId: row.id,
     source: row.source,
     cwd: row.has_work_dir ? sessions.host.dataDir.workDir(row.id) : row.cwd,
+    parentSessionId: row.parent_id ?? undefined,
     name: row.name ?? undefined,
     preview: row.preview || undefined,
     createdAt: new Date(row.created_at).toISOString(),

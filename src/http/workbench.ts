@@ -12,7 +12,8 @@ export const workbenchEndpoints = [
   endpoint(
     "GET /api/host",
     { summary: "What this host serves", response: HostInfo },
-    async ({ sessions, settings }) => ({
+    async ({ sessions, events, settings }) => ({
+      runnerId: events.runnerId,
       source: sessions.host.settings.source.name,
       defaultSessionId: (await sessions.getDefault()).id,
       watching: sessions.host.settings.watch,

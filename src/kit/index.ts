@@ -2,6 +2,7 @@ export * from "./agent-state.ts";
 export * from "./attachments.ts";
 export * from "./define.ts";
 export * from "./emit-ui.ts";
+export * from "./events.ts";
 export { createLogger, type Logger, type LogLevel } from "./logger.ts";
 export { getSessionState, SESSION_STATE_SEAM_KEY, type SessionStateAccess } from "./session-state.ts";
 export * from "./surface.ts";

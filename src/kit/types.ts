@@ -6,6 +6,7 @@ import type {
   ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
 import type { AgentAttachmentCatalogDecl } from "./attachments.ts";
+import type { Subscription } from "./events.ts";
 import type { Logger } from "./logger.ts";
 
 export type { ToolDefinition };
@@ -73,6 +74,8 @@ export interface HostedFields {
   shellInput?: boolean;
   /** A folder with an `index.html`, from the agent's folder, which the web app shows beside the chat. */
   panel?: string;
+  /** What the agent works on unattended: schedules, webhooks and other events. */
+  subscriptions?: readonly Subscription[];
   /** Values for the flags that extensions register. */
   flags?: Record<string, string | boolean>;
 }

@@ -44,6 +44,7 @@ export const AgentInfo = z.object({
   panelDir: z.string().optional(),
   routes: z.array(AgentRouteInfo),
   slashCompletions: z.array(SlashCompletion),
+  subscriptions: z.unknown().optional(),
 });
 export type AgentInfo = z.infer<typeof AgentInfo>;
 
@@ -55,6 +56,20 @@ export const Image = z.object({
 
 export const StreamingBehavior = z.enum(["steer", "followUp"]);
 
+/** The event that a message was made from, as it was published. Clients draw this instead of the message's text. */
+export const Trigger = z.object({
+  deliveryId: z.string(),
+  eventId: z.string(),
+  type: z.string(),
+  summary: z.string().optional(),
+  source: z.object({ kind: z.string(), id: z.string(), name: z.string().optional() }),
+  payload: z.unknown(),
+  prompt: z.string().optional().describe("What the route, the schedule or the parent told the agent to do"),
+  responseRequired: z.literal(true).optional(),
+  retry: z.literal(true).optional().describe("Only a reminder of a delivery that came earlier, with no payload"),
+});
+export type Trigger = z.infer<typeof Trigger>;
+
 /** A message on its way to the transcript. */
 export const InboxItem = z.object({
   id: z.string(),
@@ -62,6 +77,8 @@ export const InboxItem = z.object({
   images: z.array(Image).optional(),
   imageIds: z.array(z.string()).optional().describe("Attachments that the model is shown as images"),
   behavior: StreamingBehavior,
+  trigger: Trigger.optional(),
+  reminder: z.string().optional().describe("Sent instead if the model can still see the trigger's first message"),
 });
 export type InboxItem = z.infer<typeof InboxItem>;
 
@@ -119,6 +136,10 @@ export const ShellEvent = z.object({
 
 /** An object whose shape pi defines. */
 export const PiObject = z.record(z.string(), z.unknown());
+
+/** A tool that the host runs for the agent. */
+export const HostToolSpec = z.object({ name: z.string(), description: z.string(), parameters: PiObject });
+export type HostToolSpec = z.infer<typeof HostToolSpec>;
 
 export const Usage = z.object({
   model: ModelRef.optional().describe("Absent while no model is configured"),

@@ -4,6 +4,7 @@ import {
   AgentInfo,
   Disposition,
   ErrorBody,
+  HostToolSpec,
   InboxItem,
   LogLine,
   ModelRef,
@@ -20,6 +21,7 @@ import {
 } from "./agent.ts";
 import { Attachment, CatalogEntry, StoredAttachment } from "./attachments.ts";
 import { ROUTE_METHODS } from "./constants.ts";
+import { Answer, Published } from "./events.ts";
 import { SurfaceCall, SurfaceInfo, SurfaceResult } from "./surfaces.ts";
 
 const Nothing = z.object({});
@@ -54,7 +56,10 @@ export const commands = {
       defaultModel: z.string().optional(),
       stub: z.enum(["never", "always", "if-no-model"]),
       flags: z.record(z.string(), z.string()),
-      hosted: z.object({ incomingDir: z.string(), workDir: z.string() }).optional().describe("Absent with no host"),
+      hosted: z
+        .object({ incomingDir: z.string(), workDir: z.string(), tools: z.array(HostToolSpec), hasParent: z.boolean() })
+        .optional()
+        .describe("Absent with no host"),
       state: z.array(StateEntry),
       trial: z.boolean().describe("Another runner is serving the session, and stays if this one fails"),
     }),
@@ -90,6 +95,10 @@ export const commands = {
     z.string().describe("JSON text"),
   ),
   deliver: command(z.object({ item: InboxItem }), Disposition),
+  parent_answer: command(
+    z.object({ eventId: z.string(), answer: Answer }),
+    z.boolean().describe("Whether a tool was waiting for it"),
+  ),
   state_write: command(StateWrite, z.number()),
   surface: command(SurfaceCall, SurfaceResult),
   list_surfaces: command(Nothing, z.array(SurfaceInfo)),
@@ -159,6 +168,13 @@ export const requests = {
     }),
     StoredAttachment,
   ),
+  host_tool: command(z.object({ name: z.string(), args: PiObject }), PiObject),
+  publish_event: command(z.object({ event: z.unknown() }), Published),
+  check_subscriptions: command(z.object({ subscriptions: z.unknown() }), z.void()),
+  ask_parent: command(
+    z.object({ type: z.enum(["ask_question", "plan_review"]), payload: PiObject, summary: z.string() }),
+    z.string().describe("The event's id"),
+  ),
   attachment_set_meta: command(z.object({ id: z.string(), meta: PiObject }), z.void()),
 };
 
@@ -188,7 +204,12 @@ export const notices = {
     moved: z.object({ lastId: z.string(), leafId: z.string().nullable() }).optional(),
   }),
   busy: Nothing,
-  idle: z.object({ aborted: z.boolean(), errorText: z.string().optional(), returned: z.array(z.string()) }),
+  idle: z.object({
+    aborted: z.boolean(),
+    errorText: z.string().optional(),
+    returned: z.array(z.string()).describe("The inbox items that it left in pi's queues"),
+    taken: z.array(z.string()).describe("Those that it took"),
+  }),
   shell: ShellEvent,
   usage: Usage,
   display_reset: Nothing,

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { PiObject } from "./agent.ts";
+import { PiObject, Trigger } from "./agent.ts";
 
 const text = z.string().optional();
 
@@ -24,6 +24,7 @@ export const HistoryMessage = z.looseObject({
   entryId: text,
   messageId: text.describe("As given when the message was accepted"),
   content: z.union([z.string(), z.array(Part)]).optional(),
+  trigger: Trigger.optional().describe("On a user message that delivers an event"),
   stopReason: text,
   errorMessage: text,
   toolCallId: text,

@@ -35,12 +35,14 @@ export const SessionListQuery = z.object({
     .regex(/^\d{1,15}\.[\w-]+$/, "must be a nextCursor")
     .optional(),
   q: plain(200).optional().describe("Part of a name, preview or id"),
+  parent: plain(200).optional().describe("Only the children of this session"),
 });
 
 export const SessionSummary = z.object({
   sessionId: z.string(),
   source: z.string(),
   cwd: z.string(),
+  parentSessionId: z.string().optional(),
   name: z.string().optional(),
   preview: z.string().optional().describe("The start of the first message"),
   createdAt: z.iso.datetime(),
@@ -117,6 +119,7 @@ export type History = z.infer<typeof History>;
 export const HostInfo = z.object({
   source: z.string(),
   defaultSessionId: z.string(),
+  runnerId: z.string(),
   watching: z.boolean(),
   routesNeedToken: z.boolean(),
 });

@@ -7,6 +7,7 @@ import { PiWebError } from "../protocol/errors.ts";
 import type { Params } from "../protocol/frames.ts";
 import { Attachments } from "./attachment-context.ts";
 import type { Bridge, BridgeContext } from "./bridges/bridge.ts";
+import { checkSubscriptions } from "./bridges/events.ts";
 import { createBridges } from "./bridges/index.ts";
 import { describeRoute } from "./bridges/routes.ts";
 import type { Channel } from "./channel.ts";
@@ -93,6 +94,7 @@ export class Assignment implements BridgeContext {
       this.agent = await toAgent(await this.#modules.import(entry), { cwd, agentDir, env: process.env, logger });
     }
     const { definition } = this.agent;
+    if (hosted) await checkSubscriptions(definition, this.host);
     const panel = findPanel(definition, dir, this.log);
     if (panel) this.channel.notify("imports", { files: panel.files });
     const trustedDirs = new Set([...(dirTrusted ? [dir] : []), ...(cwdTrusted ? [cwd] : [])]);
@@ -107,6 +109,7 @@ export class Assignment implements BridgeContext {
       folders: { dir, dirTrusted, cwd, cwdTrusted, workDir, agentDir },
       extensions: this.#extensions,
       choices: this.choices,
+      hostTools: this.bridges.flatMap((bridge) => bridge.tools ?? []),
       log: this.log,
     });
     this.#loaded = { factory, cwd: workDir, panelDir: panel?.dir };
@@ -141,7 +144,7 @@ export class Assignment implements BridgeContext {
     this.rpc.run(this.#runtime, (error) => this.fail(error));
     await Promise.race([this.rpc.started, this.#ready.promise]);
     this.#isReady = true;
-    const { routes = [], slashCompletions = [], attachmentCatalog } = this.agent.definition;
+    const { routes = [], slashCompletions = [], attachmentCatalog, subscriptions } = this.agent.definition;
     return {
       cwd,
       routes: routes.map(describeRoute),
@@ -152,6 +155,7 @@ export class Assignment implements BridgeContext {
       })),
       panelDir,
       hasCatalog: attachmentCatalog !== undefined,
+      subscriptions,
     };
   }
 

@@ -44,6 +44,7 @@ const hostedFields = {
   attachmentCatalog: object({ list: func, resolve: func }),
   workspace: oneOf(["shared", "session"]),
   shellInput: flag,
+  subscriptions: list(object({})),
   panel: text,
   flags: z.record(text, z.union([text, flag], "must be a string, true or false"), "must be an object"),
 };

@@ -4,7 +4,15 @@ import type {
   CreateAgentSessionRuntimeFactory,
   ModelRuntime,
 } from "@earendil-works/pi-coding-agent";
-import type { AgentDefinition, AgentModel, Logger, Model, RuntimeFactory, ThinkingLevel } from "../kit/index.ts";
+import type {
+  AgentDefinition,
+  AgentModel,
+  Logger,
+  Model,
+  RuntimeFactory,
+  ThinkingLevel,
+  ToolDefinition,
+} from "../kit/index.ts";
 import { messageOf } from "../protocol/errors.ts";
 import type { Params } from "../protocol/frames.ts";
 import type { Agent } from "./definition.ts";
@@ -13,7 +21,7 @@ import { DefinitionError } from "./load-error.ts";
 import { currentModel, findModel, fullName } from "./models.ts";
 import { configureHttp, pi } from "./pi.ts";
 import { readSettings } from "./settings.ts";
-import { hostTools } from "./share-file.ts";
+
 import { addStubModel } from "./stub-model.ts";
 
 /** What was chosen for this session over HTTP, which outranks the definition. */
@@ -27,6 +35,8 @@ export interface RuntimeOptions extends Pick<Params<"load">, "stub" | "defaultMo
   folders: Folders;
   extensions: Extensions;
   choices: Choices;
+  /** What pi-web adds to the default set. */
+  hostTools: ToolDefinition[];
   log: Logger;
 }
 
@@ -71,7 +81,7 @@ async function fromDefinition(
       tools: definition.tools && [...definition.tools],
       excludeTools: definition.excludeTools && [...definition.excludeTools],
       noTools: definition.noTools,
-      customTools: [...(definition.customTools ?? []), ...hostTools(definition)],
+      customTools: [...(definition.customTools ?? []), ...offered(options.hostTools, definition)],
     });
     if (created.modelFallbackMessage && currentModel(created.session)) options.log.warn(created.modelFallbackMessage);
     return { ...created, services, diagnostics: [] };
@@ -138,6 +148,16 @@ async function createServices(
   extensions.check(services.resourceLoader.getExtensions(), folders, log);
   for (const { message } of services.diagnostics) log.warn(message);
   return services;
+}
+
+/** Under `noTools` or a `tools` list an agent gets only those that it names. Its own tool of the same name wins. */
+function offered(hostTools: ToolDefinition[], { tools, noTools, customTools }: AgentDefinition): ToolDefinition[] {
+  const hasDefaults = !noTools && (tools?.every((name) => /^[+-]/.test(name)) ?? true);
+  return hostTools.filter(
+    ({ name }) =>
+      (tools?.includes(name) || tools?.includes(`+${name}`) || (hasDefaults && !tools?.includes(`-${name}`))) &&
+      !customTools?.some((own) => own.name === name),
+  );
 }
 
 async function applyChoices(session: AgentSession, options: RuntimeOptions): Promise<void> {

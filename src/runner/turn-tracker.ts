@@ -11,6 +11,8 @@ const ABANDON_AFTER_MS = 500;
 export class TurnTracker {
   /** Takes back the inbox items that the turn left in pi's queues. */
   takeStranded: () => string[] = () => [];
+  /** The inbox items that the turn has taken. */
+  readonly taken: string[] = [];
   #session?: AgentSession;
   readonly #tasks = new Set<object>();
   #busy = false;
@@ -81,7 +83,7 @@ export class TurnTracker {
     setImmediate(() => {
       if (!this.#busy || this.#closed || this.#tasks.size > 0 || !this.#session?.isIdle) return;
       this.#busy = false;
-      this.channel.notify("idle", { ...this.#outcome, returned: this.takeStranded() });
+      this.channel.notify("idle", { ...this.#outcome, returned: this.takeStranded(), taken: this.taken.splice(0) });
     });
   }
 }

@@ -1,4 +1,4 @@
-import type { ColumnDefinitionBuilder, Kysely } from "kysely";
+import { type ColumnDefinitionBuilder, type Kysely, sql } from "kysely";
 import { type Migration, Migrator } from "kysely/migration";
 import { messageOf } from "../protocol/errors.ts";
 import type { Tables } from "./tables.ts";
@@ -96,6 +96,83 @@ const MIGRATIONS: Record<string, Migration> = {
         .addColumn("json", "text")
         .addPrimaryKeyConstraint("agent_state_key", ["agent", "key"])
         .execute();
+    },
+  },
+  "0003-events": {
+    async up({ schema }) {
+      await schema.alterTable("sessions").addColumn("parent_id", "text").execute();
+      await schema
+        .alterTable("sessions")
+        .addColumn("auto_close", "integer", (column) => column.notNull().defaultTo(0))
+        .execute();
+      await schema
+        .createTable("events")
+        .addColumn("id", "text", key)
+        .addColumn("type", "text", required)
+        .addColumn("fire_key", "text")
+        .addColumn("json", "text", required)
+        .execute();
+      await schema
+        .createTable("event_routes")
+        .addColumn("id", "text", key)
+        .addColumn("json", "text", required)
+        .addColumn("home", "text")
+        .addColumn("next_at", "bigint")
+        .addColumn("iteration", "integer", required)
+        .execute();
+      await schema.createTable("webhooks").addColumn("id", "text", key).addColumn("json", "text", required).execute();
+      await schema
+        .createTable("deliveries")
+        .addColumn("id", "text", key)
+        .addColumn("event_id", "text", ownedBy("events"))
+        .addColumn("event_type", "text", required)
+        .addColumn("session_id", "text", required)
+        .addColumn("route_id", "text")
+        .addColumn("deliver_as", "text", required)
+        .addColumn("prompt", "text")
+        .addColumn("depth", "integer", required)
+        .addColumn("queue", "text")
+        .addColumn("slots", "integer")
+        .addColumn("stage", "text", required)
+        .addColumn("attempt", "integer", required)
+        .addColumn("failures", "integer", required)
+        .addColumn("ran_tool", "integer", required)
+        .addColumn("retry_at", "bigint")
+        .addColumn("error", "text")
+        .addColumn("result", "text")
+        .addColumn("contract", "text")
+        .addColumn("answer", "text")
+        .addColumn("root_id", "text")
+        .addColumn("response", "text")
+        .addColumn("expires_at", "bigint")
+        .addColumn("relay_at", "bigint")
+        .addColumn("attention_at", "bigint")
+        .addColumn("created_at", "bigint", required)
+        .addColumn("delivered_at", "bigint")
+        .addColumn("responded_at", "bigint")
+        .execute();
+
+      const index = (table: string, ...columns: string[]) =>
+        schema
+          .createIndex(`${table}_by_${columns.join("_")}`)
+          .on(table)
+          .columns(columns);
+      // Most rows have nothing in these columns, and so cost the index nothing.
+      const sparse = (table: string, first: string, ...rest: string[]) =>
+        index(table, first, ...rest).where(sql.ref(first), "is not", null);
+      for (const statement of [
+        sparse("sessions", "parent_id"),
+        index("events", "type", "id"),
+        sparse("events", "fire_key").unique(),
+        sparse("event_routes", "next_at"),
+        index("deliveries", "event_id"),
+        index("deliveries", "session_id", "stage", "deliver_as", "id"),
+        sparse("deliveries", "route_id", "id"),
+        sparse("deliveries", "queue", "stage", "id"),
+        ...["root_id", "expires_at", "relay_at", "attention_at"].map((column) => sparse("deliveries", column)),
+      ]) {
+        await statement.execute();
+      }
     },
   },
 };

@@ -1,35 +1,23 @@
 import { type Kysely, sql } from "kysely";
 import type { SessionRow, Tables } from "./tables.ts";
 
-export type NewSession = Pick<SessionRow, "id" | "source" | "path" | "cwd" | "env" | "trust" | "model">;
+export type NewSession = Pick<SessionRow, "id" | "source" | "path" | "cwd" | "env" | "trust" | "model"> &
+  Partial<Pick<SessionRow, "thinking_level" | "parent_id" | "auto_close" | "preview">>;
 export type SessionChanges = Partial<Omit<SessionRow, "id" | "created_at">>;
 
 export interface SessionQuery {
   limit: number;
   /** Part of a name, preview or id, in any case. */
   text?: string;
+  parent?: string;
   after?: Pick<SessionRow, "updated_at" | "id">;
 }
 
 export class SessionStore {
   constructor(private readonly db: Kysely<Tables>) {}
 
-  create(session: NewSession): Promise<SessionRow> {
-    const now = Date.now();
-    return this.db
-      .insertInto("sessions")
-      .values({
-        ...session,
-        search: session.id,
-        has_entry: 0,
-        has_work_dir: 0,
-        stopped: 0,
-        turn: "none",
-        created_at: now,
-        updated_at: now,
-      })
-      .returningAll()
-      .executeTakeFirstOrThrow();
+  async create(session: NewSession): Promise<void> {
+    await insertSession(this.db, session);
   }
 
   get(id: string): Promise<SessionRow | undefined> {
@@ -46,12 +34,13 @@ export class SessionStore {
   }
 
   /** Most recently updated first. */
-  list({ limit, text, after }: SessionQuery): Promise<SessionRow[]> {
+  list({ limit, text, parent, after }: SessionQuery): Promise<SessionRow[]> {
     let query = this.db.selectFrom("sessions").selectAll().orderBy("updated_at", "desc").orderBy("id", "desc");
     if (text) {
       const pattern = `%${text.toLowerCase().replace(/[!%_]/g, "!$&")}%`;
       query = query.where(sql<boolean>`search like ${pattern} escape '!'`);
     }
+    if (parent) query = query.where("parent_id", "=", parent);
     if (after) query = query.where(sql<boolean>`(updated_at, id) < (${after.updated_at}, ${after.id})`);
     return query.limit(limit).execute();
   }
@@ -72,6 +61,24 @@ export class SessionStore {
 /** The changes that give a session a name or preview, and keep it findable by both. */
 export function titled({ id, name, preview }: Pick<SessionRow, "id" | "name" | "preview">): SessionChanges {
   return { name, preview, search: [id, name, preview].join("\n").toLowerCase() };
+}
+
+export async function insertSession(db: Kysely<Tables>, session: NewSession): Promise<void> {
+  const now = Date.now();
+  await db
+    .insertInto("sessions")
+    .values({
+      auto_close: 0,
+      ...session,
+      search: [session.id, session.preview].join("\n").toLowerCase(),
+      has_entry: 0,
+      has_work_dir: 0,
+      stopped: 0,
+      turn: "none",
+      created_at: now,
+      updated_at: now,
+    })
+    .execute();
 }
 
 export async function updateSession(db: Kysely<Tables>, id: string, changes: SessionChanges): Promise<void> {

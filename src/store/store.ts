@@ -1,6 +1,9 @@
 import { type Dialect, Kysely } from "kysely";
 import { AgentStateStore } from "./agent-state.ts";
 import { AttachmentStore } from "./attachments.ts";
+import { DeliveryStore } from "./deliveries.ts";
+import { EventRouteStore } from "./event-routes.ts";
+import { EventStore } from "./events.ts";
 import { InboxStore } from "./inbox.ts";
 import { MetaStore } from "./meta.ts";
 import { migrate } from "./migrations.ts";
@@ -8,6 +11,7 @@ import { SessionStore } from "./sessions.ts";
 import { StateStore } from "./state.ts";
 import type { Tables } from "./tables.ts";
 import { TranscriptStore } from "./transcripts.ts";
+import { WebhookStore } from "./webhooks.ts";
 
 export type Store = Awaited<ReturnType<typeof openStore>>;
 
@@ -21,6 +25,10 @@ export async function openStore(dialect: Dialect) {
     state: new StateStore(db),
     agentState: new AgentStateStore(db),
     attachments: new AttachmentStore(db),
+    events: new EventStore(db),
+    deliveries: new DeliveryStore(db),
+    eventRoutes: new EventRouteStore(db),
+    webhooks: new WebhookStore(db),
     meta: new MetaStore(db),
     close: () => db.destroy(),
   };

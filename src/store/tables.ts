@@ -28,6 +28,10 @@ export interface SessionRow {
   turn: "none" | "running" | "interrupted";
   transcript_id: string | null;
   leaf_id: string | null;
+  /** The session that spawned this one, and hears of its questions and its end. */
+  parent_id: string | null;
+  /** Whether it is stopped once it has finished its work. */
+  auto_close: Flag;
   created_at: number;
   updated_at: number;
 }
@@ -66,7 +70,72 @@ export interface AttachmentRow {
   created_at: number;
 }
 
+export interface EventRow {
+  /** Sorts by time. */
+  id: string;
+  type: string;
+  /** The `fireId`, behind the name of those who share it. */
+  fire_key: string | null;
+  json: string;
+}
+
+export interface EventRouteRow {
+  id: string;
+  json: string;
+  /** For a cron schedule, JSON of what another session is made from once its own is erased. */
+  home: string | null;
+  next_at: number | null;
+  iteration: number;
+}
+
+export interface DeliveryRow {
+  /** Sorts by time. */
+  id: string;
+  event_id: string;
+  event_type: string;
+  /** Not a reference: the record outlives an erased session. */
+  session_id: string;
+  route_id: string | null;
+  deliver_as: "steer" | "followUp";
+  /** What the agent is told to do, with any outside data in it already fenced. */
+  prompt: string | null;
+  /** How many events led to this one. */
+  depth: number;
+  /** Of a delivery that starts a session: whose limit it counts against, and what that is. */
+  queue: string | null;
+  slots: number | null;
+  /** `queued` waits for a slot, `pending` for its session; `running` is in the transcript, with its turn under way. */
+  stage: "queued" | "pending" | "running" | "completed" | "handled" | "failed";
+  /** Only rises, so that the transcript entry of an earlier attempt is never taken for this one's. */
+  attempt: number;
+  /** Since it was published, or retried by hand. */
+  failures: number;
+  ran_tool: Flag;
+  retry_at: number | null;
+  error: string | null;
+  result: string | null;
+  /** JSON. It comes with `answer` and `root_id`. */
+  contract: string | null;
+  answer: "open" | "escalated" | "expired" | "responded" | null;
+  /** The delivery that first put the question, which may be this one. */
+  root_id: string | null;
+  /** JSON. */
+  response: string | null;
+  expires_at: number | null;
+  /** Set until the answer has been passed to the session that asked. */
+  relay_at: number | null;
+  /** Since when it has needed a person. */
+  attention_at: number | null;
+  created_at: number;
+  delivered_at: number | null;
+  responded_at: number | null;
+}
+
 export interface Tables {
+  events: EventRow;
+  event_routes: EventRouteRow;
+  deliveries: DeliveryRow;
+  webhooks: { id: string; json: string };
   attachments: AttachmentRow;
   /** `agent` is a session's `source`. */
   agent_state: { agent: string; key: string; rev: number; json: string | null };

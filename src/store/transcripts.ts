@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { type Kysely, sql } from "kysely";
 import { batches } from "./batches.ts";
+import { noteProgress } from "./deliveries.ts";
 import { removeFromInbox } from "./inbox.ts";
 import { type SessionChanges, updateSession } from "./sessions.ts";
 import type { EntryRow, Tables, TranscriptRow } from "./tables.ts";
@@ -11,6 +12,8 @@ export interface MirrorStep {
   entries: EntryRow[];
   /** The inbox items that these entries were made from. */
   delivered: string[];
+  /** Whether the model asked for a tool in them. */
+  calledTool?: boolean;
   session: SessionChanges;
 }
 
@@ -32,7 +35,7 @@ export class TranscriptStore {
   }
 
   /** One commit, so that an item is always in the inbox or in the mirror, and never in both. */
-  advance({ transcript, entries, delivered, session }: MirrorStep): Promise<void> {
+  advance({ transcript, entries, delivered, calledTool, session }: MirrorStep): Promise<void> {
     const { id, session_id, mirrored_bytes, mirrored_lines } = transcript;
     return this.db.transaction().execute(async (db) => {
       for (const batch of batches(entries)) {
@@ -43,6 +46,7 @@ export class TranscriptStore {
           .execute();
       }
       await removeFromInbox(db, session_id, delivered);
+      await noteProgress(db, session_id, delivered, calledTool);
       await db.updateTable("transcripts").set({ mirrored_bytes, mirrored_lines }).where("id", "=", id).execute();
       await updateSession(db, session_id, session);
     });

@@ -2,6 +2,7 @@ import { afterAll, beforeAll, onTestFinished } from "vitest";
 import { Machine } from "./machine.ts";
 
 export * from "./event-stream.ts";
+export * from "./events.ts";
 export * from "./files.ts";
 export * from "./host.ts";
 export * from "./model-server.ts";

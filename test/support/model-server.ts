@@ -4,7 +4,7 @@ import { json } from "node:stream/consumers";
 
 /**
  * A scripted model behind the OpenAI chat completions API, for pi's real client.
- * It plays the steps in `script` in order. With none left it answers by the last message:
+ * It plays the steps in `script` in order, then whatever `respond(messages)` returns. Otherwise it answers by the last message:
  * `call NAME {json}` calls a tool, a tool result is repeated, and anything else is echoed.
  *
  * A step is a text, `{ deltas }`, `{ tool, args }` or `{ status }`, and may have `reasoning`,
@@ -17,7 +17,7 @@ export async function startModelServer() {
     const body = await json(request).catch(() => undefined);
     if (!body) return;
     model.requests.push({ ...body, headers: request.headers });
-    const next = model.script.shift() ?? improvise(body.messages.at(-1));
+    const next = model.script.shift() ?? (await model.respond?.(body.messages)) ?? improvise(body.messages.at(-1));
     const step = typeof next === "string" ? { deltas: [next] } : next;
     if (step.status)
       return response.writeHead(step.status).end(JSON.stringify({ error: { message: `scripted ${step.status}` } }));

@@ -2,6 +2,7 @@ import type { JsonAgentSessionEvent } from "@earendil-works/pi-coding-agent";
 import type { Notice, NoticeType, RequestParams, RequestResult, RequestType } from "../../protocol/frames.ts";
 import type { Control } from "../../protocol/stream.ts";
 import type { Runner } from "../process/runner.ts";
+import type { Dialog } from "./dialogs.ts";
 
 export type PiEvent =
   JsonAgentSessionEvent | { type: "extension_error"; extensionPath: string; event: string; error: string };
@@ -25,6 +26,12 @@ export interface Bridge {
   restore?(): Promise<void>;
   /** A runner is ready. */
   live?(): void;
+  /** A turn has ended by itself, and is stored. `taken` names the inbox items that it answered. */
+  turnEnded?(end: { aborted: boolean; errorText?: string; taken: string[] }): Promise<void>;
+  /** An extension has opened a dialog. */
+  dialogOpened?(dialog: Dialog): void;
+  /** The session has left this host's hands: it was stopped or erased, or the host is shutting down. */
+  ended?(how: "stopped" | "shutdown"): void | Promise<void>;
   /** The runner has exited, for whatever reason. */
   release?(runner: Runner): void | Promise<void>;
   /** What a client that has just connected needs to know. */

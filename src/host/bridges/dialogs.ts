@@ -5,15 +5,26 @@ import type { Control } from "../../protocol/stream.ts";
 import type { Session } from "../session.ts";
 import type { Bridge, FrameHandlers } from "./bridge.ts";
 
+export interface Dialog {
+  request: UiRequest;
+  since: number;
+  isAnswered: boolean;
+  /** When it is cancelled for want of anyone to answer it. */
+  expiresAt?: number;
+  timer?: NodeJS.Timeout;
+}
+
 /** Holds the dialogs that extensions have open, so that one survives a reconnect. */
 export class DialogsBridge implements Bridge {
-  readonly #dialogs = new Map<string, { request: UiRequest; isAnswered: boolean }>();
+  readonly #dialogs = new Map<string, Dialog>();
 
   readonly frames: FrameHandlers = {
     extension_ui_request: (request) => {
       if (!DIALOG_METHODS.some((method) => method === request.method))
         return this.session.bridges.display.show(request);
-      this.#dialogs.set(request.id, { request, isAnswered: false });
+      const dialog = { request, since: Date.now(), isAnswered: false };
+      this.#dialogs.set(request.id, dialog);
+      for (const bridge of this.session.allBridges) bridge.dialogOpened?.(dialog);
       this.session.lifecycle.changed();
       this.session.stream.control({ control: "extension-ui", request });
     },
@@ -24,6 +35,22 @@ export class DialogsBridge implements Bridge {
 
   get hasDialog(): boolean {
     return this.#dialogs.size > 0;
+  }
+
+  get open(): Dialog[] {
+    return [...this.#dialogs.values()].filter(({ isAnswered }) => !isAnswered);
+  }
+
+  cancelAfter(dialog: Dialog, ms: number): void {
+    const { request } = dialog;
+    const cancel = () => {
+      if (dialog.isAnswered) return;
+      this.session.bridges.log.host("warn", `Nobody answered "${request.title}" within ${ms} ms, so it was cancelled.`);
+      void this.answer({ id: request.id, cancelled: true });
+    };
+    clearTimeout(dialog.timer);
+    dialog.expiresAt = Date.now() + ms;
+    dialog.timer = setTimeout(cancel, ms).unref();
   }
 
   /** The first answer wins. */
@@ -49,6 +76,7 @@ export class DialogsBridge implements Bridge {
   }
 
   #close(id: string): void {
+    clearTimeout(this.#dialogs.get(id)?.timer);
     this.#dialogs.delete(id);
     this.session.stream.control({ control: "extension-ui-closed", id });
     this.session.lifecycle.changed();

@@ -21,6 +21,8 @@ interface Entry {
   crashes: number;
   /** Present while the sender is still waiting. */
   sender?: PromiseWithResolvers<Disposition>;
+  /** On an item that is stored elsewhere, whose owner deals with a failure. Users neither see nor clear it. */
+  owner?: PromiseWithResolvers<"arrived" | "handled">;
 }
 
 const NO_QUEUE: Queue = { steering: [], followUp: [] };
@@ -45,14 +47,19 @@ export class InboxBridge implements Bridge {
   /** What waits in pi's queues, then what was acknowledged but has not reached them. */
   get queue(): Queue {
     return withItems(
-      this.#piQueue,
-      this.#inStage("delivering", "waiting", "parked").filter(({ sender }) => !sender),
+      this.#withoutOwned(this.#piQueue),
+      this.#inStage("delivering", "waiting", "parked").filter(({ sender, owner }) => !sender && !owner),
     );
   }
 
   /** Hooks that run before a turn starts may take as long as a turn. */
   get isDelivering(): boolean {
     return this.#delivering !== undefined;
+  }
+
+  /** Whether a message is on its way to pi, or in its queues. */
+  get isOccupied(): boolean {
+    return this.#inStage("waiting", "delivering", "started", "queued").length > 0;
   }
 
   async restore(): Promise<void> {
@@ -74,6 +81,8 @@ export class InboxBridge implements Bridge {
       this.#entries.set(item.id, entry);
     });
     session.bridges.display.forgetEditorText();
+    // Someone has taken the session up, and it must not close on them.
+    if (session.record.auto_close) await session.update({ auto_close: 0 });
     this.live();
     const timer = setTimeout(() => {
       sender.resolve("queued");
@@ -88,17 +97,29 @@ export class InboxBridge implements Bridge {
     }
   }
 
+  /** Takes an item that its owner has stored. Settles once it is in the transcript, was handled, or cannot be. */
+  pass(item: InboxItem): Promise<"arrived" | "handled"> {
+    const owner = Promise.withResolvers<"arrived" | "handled">();
+    this.#entries.set(item.id, { item, stage: "waiting", crashes: 0, owner });
+    this.deliver();
+    return owner.promise;
+  }
+
   /** Removes every message that has not reached the transcript, and returns their texts. Wakes nothing. */
   async clear(): Promise<Queue> {
-    const held = this.#inStage("waiting", "parked");
-    const delivering = this.#delivering;
+    const held = this.#inStage("waiting", "parked").filter(({ owner }) => !owner);
+    const delivering = this.#delivering?.owner ? undefined : this.#delivering;
     // Taken first, so that none of them is handed over while pi is asked for the rest.
     const removed = this.#remove(held.map(({ item }) => item.id));
     const isInRunner = this.session.lifecycle.runner && (delivering || this.#piQueue !== NO_QUEUE);
     const [inPi] = await Promise.all([isInRunner ? this.session.call("clear_queue", {}, 5000) : undefined, removed]);
     const cancelled = delivering && inPi?.cancelledId === delivering.item.id ? [delivering] : [];
-    const cleared = withItems(inPi ?? NO_QUEUE, [...cancelled, ...held]);
-    await this.#remove([...(inPi?.itemIds ?? []), ...cancelled.map(({ item }) => item.id)]);
+    const cleared = withItems(this.#withoutOwned(inPi ?? NO_QUEUE), [...cancelled, ...held]);
+    const { owned = [], sent = [] } = Object.groupBy(inPi?.itemIds ?? [], (id) =>
+      this.#entries.get(id)?.owner ? "owned" : "sent",
+    );
+    this.takeBack(owned);
+    await this.#remove([...sent, ...cancelled.map(({ item }) => item.id)]);
     this.#publish();
     return cleared;
   }
@@ -107,6 +128,7 @@ export class InboxBridge implements Bridge {
   arrived(ids: readonly string[]): void {
     for (const id of ids) {
       this.#entries.get(id)?.sender?.resolve("started");
+      this.#entries.get(id)?.owner?.resolve("arrived");
       this.#entries.delete(id);
     }
   }
@@ -132,6 +154,12 @@ export class InboxBridge implements Bridge {
     this.#publish();
   }
 
+  ended(): void {
+    const { phase } = this.session.lifecycle;
+    for (const entry of this.#entries.values())
+      if (entry.owner && phase.name === "stopped") this.#park(entry, phase.reason);
+  }
+
   picture(): Control[] {
     return [{ control: "queue", ...this.queue }];
   }
@@ -146,6 +174,7 @@ export class InboxBridge implements Bridge {
     this.#deliveries.add(deliverAll).catch((error) => {
       const isPassing = ["AT_CAPACITY", "TOO_MANY_REQUESTS"].includes(toPiWebError(error).code);
       if (isPassing) setTimeout(() => this.deliver(), RETRY_AFTER_MS).unref();
+      else for (const entry of this.#inStage("waiting")) if (entry.owner) this.#park(entry, toPiWebError(error));
     });
   }
 
@@ -160,6 +189,7 @@ export class InboxBridge implements Bridge {
       if (disposition !== "handled" && entry.stage === "delivering") entry.stage = disposition;
       if (!entry.sender) this.#publish();
       if (disposition === "handled") await this.#remove([entry.item.id], disposition);
+      if (disposition === "handled") entry.owner?.resolve(disposition);
       entry.sender?.resolve(disposition);
     } catch (thrown) {
       // If the runner has gone, the transcript decides whether the item arrived.
@@ -174,7 +204,13 @@ export class InboxBridge implements Bridge {
     }
   }
 
-  #park(entry: Entry, { code, message }: PiWebError): void {
+  #park(entry: Entry, error: PiWebError): void {
+    if (entry.owner) {
+      this.#entries.delete(entry.item.id);
+      entry.owner.reject(error);
+      return;
+    }
+    const { code, message } = error;
     entry.stage = "parked";
     const text = `A message could not be delivered and stays in the queue. ${message}`;
     this.session.bridges.log.host("error", text);
@@ -191,6 +227,14 @@ export class InboxBridge implements Bridge {
 
   #inStage(...stages: Entry["stage"][]): Entry[] {
     return [...this.#entries.values()].filter(({ stage }) => stages.includes(stage));
+  }
+
+  #withoutOwned({ steering, followUp }: Queue): Queue {
+    const owned = [...this.#entries.values()].flatMap(({ owner, item }) =>
+      owner ? [item.message, item.reminder] : [],
+    );
+    const isSent = (text: string) => !owned.includes(text);
+    return { steering: steering.filter(isSent), followUp: followUp.filter(isSent) };
   }
 
   #publish(): void {

@@ -8,6 +8,7 @@ import { InboxBridge } from "./inbox.ts";
 import { LogBridge } from "./log.ts";
 import { RoutesBridge } from "./routes.ts";
 import { StateBridge } from "./state.ts";
+import { ToolsBridge } from "./tools.ts";
 import { TranscriptBridge } from "./transcript.ts";
 import { TurnBridge } from "./turn.ts";
 
@@ -27,5 +28,6 @@ export function createBridges(session: Session) {
     display: new DisplayBridge(session),
     turn: new TurnBridge(session),
     routes: new RoutesBridge(session),
+    tools: new ToolsBridge(session),
   };
 }

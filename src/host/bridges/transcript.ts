@@ -118,6 +118,7 @@ export class TranscriptBridge implements Bridge {
     const changes: SessionChanges = { transcript_id: current.id };
     const entries: EntryRow[] = [];
     const delivered: string[] = [];
+    let calledTool = false;
     for (const json of chunk.toString().split("\n")) {
       const entry = parseEntry(json);
       if (!entry) continue;
@@ -128,6 +129,7 @@ export class TranscriptBridge implements Bridge {
       if (line > 0) changes.leaf_id = entry.id;
       if (shown) changes.updated_at = Date.now();
       if (entry.inboxId) delivered.push(entry.inboxId);
+      calledTool ||= Array.isArray(message?.content) && message.content.some((part) => part?.type === "toolCall");
       const row = { ...session.record, ...changes };
       if (entry.type === "session_info") Object.assign(changes, titled({ ...row, name: entry.name || null }));
       if (message?.role === "user" && !row.preview)
@@ -138,7 +140,7 @@ export class TranscriptBridge implements Bridge {
       mirrored_bytes: current.mirrored_bytes + chunk.length,
       mirrored_lines: current.mirrored_lines + entries.length,
     };
-    await this.#store.advance({ transcript, entries, delivered, session: changes });
+    await this.#store.advance({ transcript, entries, delivered, calledTool, session: changes });
     Object.assign(current, transcript);
     Object.assign(session.record, changes);
     this.hasFoundMessage ||= delivered.length > 0;

@@ -32,8 +32,9 @@ export class TurnBridge implements Bridge {
       this.session.stream.chunk({ type: "start" });
       this.#changed();
     },
-    idle: async ({ aborted, returned, errorText = this.#chunks.errorText }) => {
+    idle: async ({ aborted, returned, taken, errorText = this.#chunks.errorText }) => {
       await this.session.update({ turn: "none" });
+      for (const bridge of this.session.allBridges) await bridge.turnEnded?.({ aborted, errorText, taken });
       this.#end(aborted ? { type: "abort" } : errorText ? { type: "error", errorText } : { type: "finish" });
       this.session.bridges.inbox.takeBack(returned);
     },

@@ -11,8 +11,9 @@ export function readEnvFiles(dirs: readonly string[]): Record<string, string> {
   return Object.assign({}, ...envFiles(dirs).map((file) => parseEnv(readTextFile(file) ?? "")));
 }
 
-/** An agent with a shell could use these to reach every other session, and its files. */
+/** With these an agent that has a shell could reach every other session and its files, or speak as the host. */
+const SECRETS = ["PI_WEB_TOKEN", "PI_WEB_ATTACHMENT_SECRET", "PI_WEB_NOTIFY_URL", "PI_WEB_NOTIFY_SECRET"];
+
 export function withoutSecrets(env: Record<string, string>): Record<string, string> {
-  const { PI_WEB_TOKEN: _token, PI_WEB_ATTACHMENT_SECRET: _secret, ...rest } = env;
-  return rest;
+  return Object.fromEntries(Object.entries(env).filter(([name]) => !SECRETS.includes(name)));
 }

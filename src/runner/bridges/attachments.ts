@@ -5,6 +5,7 @@ import { messageOf } from "../../protocol/errors.ts";
 import { ATTACHMENT_ID, MARKER, markerOf } from "../../protocol/markers.ts";
 import type { Attachments } from "../attachment-context.ts";
 import { aroundToolCalls, type ToolOutcome } from "../pi.ts";
+import { shareFile } from "../share-file.ts";
 import type { Bridge, BridgeContext } from "./bridge.ts";
 
 const FILE_TOOLS = ["read", "bash", "powershell", "grep", "find", "ls", "edit", "write"];
@@ -40,6 +41,7 @@ export function attachmentsBridge({ attachments }: BridgeContext): Bridge {
   }
 
   return {
+    tools: [shareFile()],
     attach(session) {
       const { agent } = session;
       const transform = agent.transformContext;

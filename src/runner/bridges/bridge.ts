@@ -1,5 +1,5 @@
 import type { AgentSession, AgentSessionRuntime, ExtensionUIContext } from "@earendil-works/pi-coding-agent";
-import type { Logger } from "../../kit/index.ts";
+import type { Logger, ToolDefinition } from "../../kit/index.ts";
 import type { CommandType, Params, Result } from "../../protocol/frames.ts";
 import type { Attachments } from "../attachment-context.ts";
 import type { Channel } from "../channel.ts";
@@ -15,6 +15,8 @@ export type CommandHandlers = { [T in CommandType]?: (params: Params<T>) => Resu
 export interface Bridge {
   /** Commands that no bridge takes go to pi. */
   commands?: CommandHandlers;
+  /** Added to the default set. */
+  tools?: ToolDefinition[];
   /** The session is now this runner's, so what was held back may be sent. */
   open?(request: Params<"open">): void;
   /** Called with each pi session, before its `session_start`. */
@@ -50,4 +52,9 @@ export function extendUi(session: AgentSession, parts: Partial<ExtensionUIContex
   const bind = session.bindExtensions.bind(session);
   session.bindExtensions = (bindings) =>
     bind({ ...bindings, uiContext: bindings.uiContext && Object.assign(bindings.uiContext, parts) });
+}
+
+/** A tool's result, for the model as JSON text and for clients as it is. */
+export function jsonResult(details: object) {
+  return { content: [{ type: "text" as const, text: JSON.stringify(details) }], details };
 }

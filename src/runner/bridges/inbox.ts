@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
-import type { Disposition, InboxItem } from "../../protocol/agent.ts";
+import type { Disposition, InboxItem, Trigger } from "../../protocol/agent.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { requireModel } from "../models.ts";
 import { commandIn } from "../own-commands.ts";
@@ -11,7 +11,8 @@ type Message = Parameters<AgentSession["agent"]["steer"]>[0];
 
 /** The latest item. The host sends the next only when this one has been answered. */
 interface Delivery {
-  id: string;
+  /** Absent for an event, which users do not clear. */
+  id?: string;
   /** Present until pi has been given it. */
   cancel?(): void;
   /** An abort came while hooks held it, and is meant for the turn that it starts. */
@@ -29,7 +30,13 @@ export function inboxBridge(context: BridgeContext): Bridge {
   const queued = new Map<Message, InboxItem["behavior"]>();
   let lastQueued: Message | undefined;
   let delivery: Delivery | undefined;
-  let startingId: string | undefined;
+  let starting: InboxItem | undefined;
+
+  /** pi stores and streams whatever fields a message has, and sends the model only its content. */
+  const tag = (message: Message, { id, trigger }: InboxItem) => {
+    itemIds.set(message, id);
+    if (trigger) Object.assign(message, { trigger });
+  };
 
   /** Takes our items back out of pi's queues, and leaves there what extensions put in. */
   const takeBack = (session: AgentSession, keep: (message: Message) => boolean) => {
@@ -63,10 +70,23 @@ export function inboxBridge(context: BridgeContext): Bridge {
     return { images: all.length > 0 ? all : undefined, noModel };
   }
 
+  /** The model is not given an event twice. */
+  function withoutRepeat(item: InboxItem): InboxItem {
+    const { trigger, reminder } = item;
+    const isFirstCopy = (message: Message & { trigger?: Trigger }) =>
+      message.trigger?.deliveryId === trigger?.deliveryId && !message.trigger?.retry;
+    if (!trigger || !reminder || !context.session.messages.some(isFirstCopy)) return item;
+    return { ...item, message: reminder, trigger: { ...trigger, payload: {}, prompt: undefined, retry: true } };
+  }
+
   async function deliver(item: InboxItem): Promise<Disposition> {
     const { id, message, behavior } = item;
     const cancelled = Promise.withResolvers<undefined>();
-    const current: Delivery = { id, cancel: () => cancelled.resolve(undefined), isAborted: false };
+    const current: Delivery = {
+      id: item.trigger ? undefined : id,
+      cancel: () => cancelled.resolve(undefined),
+      isAborted: false,
+    };
     delivery = current;
     const prepared = await Promise.race([prepare(item), cancelled.promise]);
     current.cancel = undefined;
@@ -83,9 +103,9 @@ export function inboxBridge(context: BridgeContext): Bridge {
       const preflightResult = (disposition: Disposition) => {
         isAccepted = true;
         turn.start();
-        if (disposition === "queued" && lastQueued) itemIds.set(lastQueued, id);
+        if (disposition === "queued" && lastQueued) tag(lastQueued, item);
         if (disposition === "started") {
-          startingId = id;
+          starting = item;
           turn.stopWaiting();
           if (current.isAborted) void session.abort();
         }
@@ -111,13 +131,16 @@ export function inboxBridge(context: BridgeContext): Bridge {
       }
       const prompt = agent.prompt.bind(agent) as (messages: Message[]) => Promise<void>;
       agent.prompt = ((messages: Message[]) => {
-        const first = startingId && messages.find(({ role }) => role === "user");
-        if (first && startingId) itemIds.set(first, startingId);
-        startingId = undefined;
+        const first = messages.find(({ role }) => role === "user");
+        if (first && starting) tag(first, starting);
+        starting = undefined;
         return prompt(messages);
       }) as typeof agent.prompt;
       session.subscribe((event) => {
-        if (event.type === "message_start") queued.delete(event.message);
+        if (event.type !== "message_start") return;
+        queued.delete(event.message);
+        const id = itemIds.get(event.message);
+        if (id) turn.taken.push(id);
       });
       beforeAppend(session.sessionManager, (entry) => {
         if (entry.type === "message") Object.assign(entry, { inboxId: itemIds.get(entry.message) });
@@ -127,10 +150,10 @@ export function inboxBridge(context: BridgeContext): Bridge {
       if (delivery && !context.session.isStreaming) delivery.isAborted = true;
     },
     commands: {
-      deliver: ({ item }) => deliver(item),
+      deliver: ({ item }) => deliver(withoutRepeat(item)),
       clear_queue() {
         const cancelledId = delivery?.cancel && delivery.id;
-        delivery?.cancel?.();
+        if (cancelledId) delivery?.cancel?.();
         return { ...takeBack(context.session, ({ role }) => role !== "user"), cancelledId };
       },
     },

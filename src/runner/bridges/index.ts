@@ -5,8 +5,10 @@ import { catalogBridge } from "./catalog.ts";
 import { commandsBridge } from "./commands.ts";
 import { dialogsBridge } from "./dialogs.ts";
 import { displayBridge } from "./display.ts";
+import { eventsBridge } from "./events.ts";
 import { inboxBridge } from "./inbox.ts";
 import { modelsBridge } from "./models.ts";
+import { questionsBridge } from "./questions.ts";
 import { residencyBridge } from "./residency.ts";
 import { routesBridge } from "./routes.ts";
 import { stateBridge } from "./state.ts";
@@ -24,6 +26,8 @@ const BRIDGES = [
   transcriptBridge,
   routesBridge,
   inboxBridge,
+  eventsBridge,
+  questionsBridge,
   modelsBridge,
   dialogsBridge,
   displayBridge,

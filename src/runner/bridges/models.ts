@@ -1,8 +1,8 @@
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
 import { PiWebError } from "../../protocol/errors.ts";
 import { currentModel, findModel, fullName } from "../models.ts";
-import { beforeAppend } from "../pi.ts";
-import type { Bridge, BridgeContext } from "./bridge.ts";
+import { ai, beforeAppend, pi } from "../pi.ts";
+import { type Bridge, type BridgeContext, jsonResult } from "./bridge.ts";
 
 /** Lists and switches models with the credentials of the moment, and reports the model in use and what it has cost. */
 export function modelsBridge(context: BridgeContext): Bridge {
@@ -21,7 +21,22 @@ export function modelsBridge(context: BridgeContext): Bridge {
     return context.session.modelRuntime;
   };
 
+  const listModels = pi.defineTool({
+    name: "list_models",
+    label: "List models",
+    description: "List the models that a spawned session can use.",
+    parameters: ai.Type.Object({
+      onlyAvailable: ai.Type.Optional(ai.Type.Boolean({ description: "Only those with credentials; true by default" })),
+    }),
+    async execute(_callId, { onlyAvailable = true }) {
+      const models = await freshModels();
+      const listed = onlyAvailable ? models.getAvailableSnapshot() : models.getModels();
+      return jsonResult({ models: listed.map(({ provider, id }) => ({ provider, id })) });
+    },
+  });
+
   return {
+    tools: context.request.hosted && [listModels],
     attach(session) {
       report(session);
       session.subscribe(({ type }) => {

@@ -1,0 +1,186 @@
+import { setImmediate } from "node:timers/promises";
+import { notFound } from "../../host/sessions.ts";
+import { PiWebError } from "../../protocol/errors.ts";
+import type { EventInput, EventSource, Published, StoredEvent } from "../../protocol/events.ts";
+import { LIMITS } from "../../protocol/limits.ts";
+import type { NewDelivery } from "../../store/deliveries.ts";
+import type { Publication } from "../../store/events.ts";
+import type { Events } from "../events.ts";
+import { newId } from "../ids.ts";
+import { statusOf } from "./describe.ts";
+import { onePerSession, type Recipient, recipientOf } from "./recipients.ts";
+
+const COUNTS_KEPT = 10_000;
+
+export interface PublishRequest extends EventInput {
+  source: EventSource;
+  routeIds?: readonly string[];
+  /** Gets it whatever the routes say. */
+  direct?: Recipient;
+  /** Makes every delivery a steer. */
+  steer?: boolean;
+  depth?: number;
+  /** For a publisher that cannot try again: a recipient with no room gets a failed delivery instead. */
+  neverRefuse?: boolean;
+  /** Stores the deliveries as failed, for this reason. */
+  failure?: string;
+}
+
+/** Turns an event into deliveries, and stores both before anyone hears of them. */
+export class Publisher {
+  /** What is published in one tick shares a commit. */
+  #batch?: { publications: Publication[]; added: Promise<Set<string>> };
+  /** At least as many as each session or queue has unfinished. The store is asked only when one reaches its limit. */
+  readonly #backlog = new Map<string, number>();
+
+  constructor(private readonly events: Events) {}
+
+  async publish(request: PublishRequest): Promise<Published> {
+    const { type, payload, summary, fireId, responseContract, source } = request;
+    // Those that the host makes up are apart from those of callers, and each webhook's from all others.
+    const scope = source.auth === "signature" ? source.id : source.auth === "host" ? "host" : "caller";
+    const fire_key = fireId === undefined ? null : `${scope} ${fireId}`;
+    const earlier = await this.#earlier(fire_key);
+    if (earlier) return earlier;
+
+    const eventId = newId("evt");
+    const event: StoredEvent = {
+      eventId,
+      type,
+      source,
+      payload,
+      summary,
+      responseContract,
+      fireId,
+      ts: new Date().toISOString(),
+    };
+    const publication = await this.#plan(event, request, fire_key);
+    if (!(await this.#commit(publication)).has(eventId))
+      return (await this.#earlier(fire_key)) ?? this.publish(request);
+
+    const { deliveries, woken } = publication;
+    const { spawns, answers, attention } = this.events;
+    const waiting = deliveries.filter(({ stage }) => stage !== "failed");
+    for (const { session_id, queue } of waiting) {
+      if (queue) spawns.admit(queue);
+      else this.events.ring(session_id, { wake: woken.includes(session_id) });
+    }
+    for (const { id, attention_at } of deliveries) if (attention_at) attention.announceDelivery(id);
+    if (responseContract?.ttlMs) void answers.alarm.ring();
+    return describe(eventId, true, deliveries);
+  }
+
+  async #earlier(fireKey: string | null): Promise<Published | undefined> {
+    const { store } = this.events;
+    const eventId = fireKey === null ? undefined : await store.events.idOfFire(fireKey);
+    return eventId
+      ? describe(eventId, false, (await store.deliveries.list("event_id", eventId, 1e9)).reverse())
+      : undefined;
+  }
+
+  async #plan(event: StoredEvent, request: PublishRequest, fire_key: string | null): Promise<Publication> {
+    const { direct, routeIds, steer, depth = 0 } = request;
+    // What passes between linked sessions is theirs and the user's to see, and only its addressee's to answer.
+    const isPrivate = event.source.auth === "host" && direct !== undefined;
+    const recipients = direct ? [direct] : [];
+    for (const route of this.events.routes.match(event, routeIds)) {
+      if (!(isPrivate && route.origin === "agent")) recipients.push(await recipientOf(route, event, this.events));
+    }
+
+    const row = { id: event.eventId, type: event.type, fire_key, json: JSON.stringify(event) };
+    const publication: Publication = { event: row, deliveries: [], sessions: [], woken: [] };
+    const full: string[] = [];
+    for (const recipient of onePerSession(recipients)) {
+      const { sessionId, routeId, prompt, spawn, offline } = recipient;
+      const isStopped = await this.#isStopped(recipient);
+      const noRoom = await this.#takeRoom(recipient);
+      const error = request.failure ?? noRoom ?? (isStopped ? "The session was stopped." : undefined);
+      if (noRoom) full.push(noRoom);
+      if (spawn) publication.sessions.push(spawn.session);
+      if (offline === "wake" && !error) publication.woken.push(sessionId);
+
+      const id = newId("dlv");
+      const now = Date.now();
+      const contract = isPrivate && sessionId !== direct.sessionId ? undefined : event.responseContract;
+      publication.deliveries.push({
+        id,
+        event_id: event.eventId,
+        event_type: event.type,
+        session_id: sessionId,
+        route_id: routeId ?? null,
+        deliver_as: steer ? "steer" : recipient.deliverAs,
+        prompt: prompt ?? null,
+        depth,
+        queue: spawn?.queue ?? null,
+        slots: spawn?.slots ?? null,
+        stage: error ? "failed" : spawn ? "queued" : "pending",
+        error: error ?? null,
+        // The policy `fail` says that nobody minds.
+        attention_at: request.failure || noRoom ? now : null,
+        contract: contract ? JSON.stringify(contract) : null,
+        answer: contract ? "open" : null,
+        root_id: contract ? id : null,
+        expires_at: contract?.ttlMs ? now + contract.ttlMs : null,
+        created_at: now,
+      });
+    }
+    // One recipient that is behind does not keep an event from the others.
+    if (full[0] && full.length === publication.deliveries.length && !request.neverRefuse)
+      throw new PiWebError("TOO_MANY_REQUESTS", full[0]);
+    return publication;
+  }
+
+  async #isStopped({ sessionId, offline }: Recipient): Promise<boolean> {
+    if (offline !== "refuse" && offline !== "fail") return false;
+    const record = await this.events.sessions.recordOf(sessionId);
+    if (offline === "fail") return record?.stopped !== 0;
+    if (!record) throw notFound(sessionId);
+    if (record.stopped)
+      throw new PiWebError("SESSION_OFFLINE", 'The session is stopped. To resume it, add "wake": true.');
+    return false;
+  }
+
+  /** Says why if there is none. */
+  async #takeRoom({ sessionId, spawn }: Recipient): Promise<string | undefined> {
+    const key = spawn?.queue ?? sessionId;
+    const limit = spawn ? LIMITS.queuedSpawns : LIMITS.deliveriesPerSession;
+    if ((this.#backlog.get(key) ?? limit) >= limit) {
+      const column = spawn ? "queue" : "session_id";
+      const stored = await this.events.store.deliveries.countUnfinished(column, key);
+      const unstored = this.#batch?.publications
+        .flatMap(({ deliveries }) => deliveries)
+        .filter((row) => row[column] === key);
+      if (this.#backlog.size > COUNTS_KEPT) this.#backlog.clear();
+      this.#backlog.set(key, stored + (unstored?.length ?? 0));
+    }
+    const count = this.#backlog.get(key) ?? 0;
+    if (count >= limit)
+      return spawn
+        ? `${limit} sessions are already waiting their turn.`
+        : `The session already has ${limit} deliveries waiting.`;
+    this.#backlog.set(key, count + 1);
+    return undefined;
+  }
+
+  #commit(publication: Publication): Promise<Set<string>> {
+    if (!this.#batch) {
+      const publications: Publication[] = [];
+      const added = setImmediate().then(() => {
+        this.#batch = undefined;
+        return this.events.store.events.add(publications);
+      });
+      this.#batch = { publications, added };
+    }
+    this.#batch.publications.push(publication);
+    return this.#batch.added;
+  }
+}
+
+function describe(eventId: string, created: boolean, rows: readonly NewDelivery[]): Published {
+  return {
+    eventId,
+    created,
+    deliveries: rows.map((row) => ({ deliveryId: row.id, sessionId: row.session_id, status: statusOf(row) })),
+    spawnedSessions: rows.filter(({ queue }) => queue).map(({ session_id }) => session_id),
+  };
+}

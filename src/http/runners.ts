@@ -1,0 +1,119 @@
+import { relative, sep } from "node:path";
+import * as z from "zod";
+import type { Events } from "../events/events.ts";
+import { StreamingBehavior } from "../protocol/agent.ts";
+import { PiWebError } from "../protocol/errors.ts";
+import { EventInput, Id, SpawnSpec } from "../protocol/events.ts";
+import { Ack } from "../protocol/http.ts";
+import { LIMITS } from "../protocol/limits.ts";
+import { invalid } from "../protocol/validate.ts";
+import { ACK, endpoint, sessionEndpoint } from "./endpoint.ts";
+
+const Broadcast = EventInput.extend({ source: Id.optional(), deliverAs: StreamingBehavior.optional() });
+
+const Spawn = SpawnSpec.omit({ promptTemplate: true, concurrency: true }).extend({
+  prompt: z.string().max(LIMITS.eventTextChars).regex(/\S/, "must not be blank"),
+  parentSessionId: Id.optional(),
+  resumePath: z
+    .string()
+    .max(4096)
+    .optional()
+    .describe("A session's transcript: the prompt goes to that session instead"),
+  idempotencyKey: Id.optional(),
+});
+
+/** To clients that know of several machines, the host is one "runner". */
+export const runnerEndpoints = [
+  endpoint(
+    "GET /api/runners",
+    {
+      summary: "This host, as the only runner",
+      response: z.object({ runners: z.array(z.object({ runnerId: z.string() })) }),
+    },
+    ({ events: { runnerId } }) => ({ runners: [{ runnerId }] }),
+  ),
+
+  endpoint(
+    "POST /api/runners/spawn",
+    {
+      summary: "Start a session on a prompt, and return at once",
+      body: Spawn,
+      response: Ack.extend({ sessionId: z.string() }),
+    },
+    async ({ events, sessions, body: { prompt, parentSessionId, resumePath, idempotencyKey: fireId, ...spec } }) => {
+      if (spec.runnerId) checkRunner(spec.runnerId, events);
+      const parent = parentSessionId === undefined ? undefined : (await sessions.get(parentSessionId)).record;
+      const [resumeId = ""] = relative(sessions.host.dataDir.sessionDir(""), resumePath ?? "/").split(sep);
+      if (resumePath !== undefined && !(await sessions.recordOf(resumeId)))
+        throw invalid("resumePath", "is not the transcript of a session of this host");
+      const options = { parent, fireId, resumeId: resumePath && resumeId };
+      return { ...ACK, sessionId: await events.links.spawn(prompt, spec, options) };
+    },
+  ),
+
+  endpoint(
+    "POST /api/runners/:runnerId/trigger-broadcast",
+    {
+      summary: "Publish an event to its routes",
+      body: Broadcast,
+      response: Ack.extend({
+        delivered: z.number(),
+        spawned: z.number(),
+        triggerId: z.string().describe("The eventId"),
+      }),
+    },
+    async ({ c, events, body: { source: name, deliverAs, ...event } }) => {
+      checkRunner(c.req.param("runnerId"), events);
+      const { eventId, deliveries, spawnedSessions } = await events.publisher.publish({
+        ...event,
+        source: { kind: "service", id: name ?? "api", name, auth: "token" },
+        steer: deliverAs === "steer",
+      });
+      const spawned = spawnedSessions.length;
+      return {
+        ...ACK,
+        delivered: deliveries.filter(({ status }) => status !== "failed").length - spawned,
+        spawned,
+        triggerId: eventId,
+      };
+    },
+  ),
+
+  sessionEndpoint(
+    "POST /trigger",
+    {
+      summary: "Publish an event to this session alone",
+      body: Broadcast,
+      response: Ack.extend({ triggerId: z.string().describe("The deliveryId") }),
+    },
+    async ({ events, session, body: { source: name, deliverAs = "steer", ...event } }) => {
+      const { deliveries } = await events.publisher.publish({
+        ...event,
+        source: { kind: "api", id: name ?? "api", name, auth: "token" },
+        routeIds: [],
+        direct: { sessionId: session.id, deliverAs, offline: "refuse" },
+      });
+      return { ...ACK, triggerId: deliveries[0]?.deliveryId ?? "" };
+    },
+  ),
+
+  endpoint(
+    "DELETE /api/runners/:runnerId/routes",
+    {
+      summary: "Delete every event route but those of files and webhooks",
+      response: Ack.extend({ removed: z.number(), skipped: z.number() }),
+    },
+    async ({ c, events }) => {
+      checkRunner(c.req.param("runnerId"), events);
+      const { all } = events.routes;
+      const doomed = all.filter(({ origin, routeId }) => origin !== "config" && !routeId.startsWith("rt_wh_"));
+      for (const { routeId } of doomed) await events.routes.remove(routeId);
+      return { ...ACK, removed: doomed.length, skipped: all.length - doomed.length };
+    },
+  ),
+];
+
+export function checkRunner(id: string | undefined, { runnerId }: Events): void {
+  if (id !== runnerId)
+    throw new PiWebError("NOT_FOUND", `There is no runner "${id?.slice(0, 100)}". This host is ${runnerId}.`);
+}
