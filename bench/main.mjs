@@ -2,6 +2,7 @@
 import { availableParallelism, cpus } from "node:os";
 import { Machine } from "../test/support/machine.ts";
 import { bridgeMeasures } from "./bridges.mjs";
+import { eventMeasures } from "./events.mjs";
 import { memoryMeasures } from "./memory.mjs";
 import { routeMeasures } from "./routes.mjs";
 import { startUpMeasures } from "./start-up.mjs";
@@ -14,6 +15,7 @@ const measures = Object.entries({
   ...routeMeasures,
   ...streamMeasures,
   ...bridgeMeasures,
+  ...eventMeasures,
   ...webMeasures,
   ...memoryMeasures,
 }).filter(([name]) => words.length === 0 || words.some((word) => name.toLowerCase().includes(word.toLowerCase())));

@@ -1,7 +1,8 @@
+import { createHmac } from "node:crypto";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { newMachine, ROOT, replyOf, textOf, writeFiles } from "./support/index.ts";
+import { newMachine, ROOT, replyOf, textOf, until, untilDelivery, writeFiles } from "./support/index.ts";
 
 const toolsOffered = (model) => (model.requests.at(-1).tools ?? []).map((one) => one.function.name).sort();
 const systemPrompt = (model) => textOf(model.requests.at(-1).messages[0]);
@@ -36,6 +37,22 @@ const checks = {
     await session.answer(await stream.request("confirm"), { confirmed: true });
     expect(replyOf(await stream.turn())).toContain("ran");
     expect((await stream.request("setStatus")).statusText).toBe("Commands allowed: 1");
+  },
+  async "daily-digest"({ host, session, model }) {
+    await host.printed(/Webhook /);
+    const { path, secret } = (await host.get("/api/webhooks/activity")).body.webhook;
+    const headers = { "x-webhook-signature": createHmac("sha256", secret).update("{}").digest("hex") };
+    model.script.push({ tool: "save_note", args: { line: "A release" } }, "Noted.");
+    const { statusUrl } = (await host.post(path, "{}", { token: false, headers })).body;
+    await until(async () => (await host.get(statusUrl)).body.outcome === "completed");
+    model.script.push(
+      { tool: "read_notes" },
+      { tool: "send_digest", args: { text: "One release", count: 1 } },
+      "Sent.",
+    );
+    await untilDelivery(host, (await host.post("/api/routes/rt_agent_digest/run")).body.deliveries[0]);
+    expect(await session.history()).toContain('toolResult: ["A release"]');
+    expect((await host.get("/api/events?type=digest:ready")).body.events[0].payload).toEqual({ text: "One release" });
   },
   async minimal({ session, model }) {
     expect(replyOf(await session.ask("hi"))).toBe("echo: hi");

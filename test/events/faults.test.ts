@@ -22,9 +22,12 @@ test("each acknowledged event is in each matching transcript once and in order, 
     });
   }
   const someSession = fc.nat(SESSIONS - 1);
-  const events = fc.sample(fc.uniqueArray(someSession, { minLength: 1, maxLength: 2 }), { seed: 5, numRuns: EVENTS });
+  const events = await fc.sample(fc.uniqueArray(someSession, { minLength: 1, maxLength: 2 }), {
+    seed: 5,
+    numRuns: EVENTS,
+  });
   const fault = fc.record({ delay: fc.nat(30), victim: someSession });
-  const faults = fc.sample(fc.noBias(fault), { seed: 11, numRuns: 24 });
+  const faults = await fc.sample(fc.noBias(fault), { seed: 11, numRuns: 24 });
 
   const inflict = async ({ delay, victim }, isHost) => {
     await sleep(delay);

@@ -70,7 +70,7 @@ test("a cron's day and weekday are alternatives unless one has a star", () => {
   expect(ticks("0 0 */2 * 1", undefined, "2027-01-01", 2)).toEqual(["01-11T00:00", "01-25T00:00"]);
 });
 
-test("a duration is the sum of its parts, however it is spaced", () => {
+test("a duration is the sum of its parts, however it is spaced", async () => {
   const part = fc.tuple(
     fc.integer({ min: 1, max: 9999 }),
     fc.constantFrom(["s", 1], ["m", 60], ["H", 3600], ["d", 86_400]),
@@ -80,7 +80,7 @@ test("a duration is the sum of its parts, however it is spaced", () => {
     const text = parts.map(([tenths, [unit], gap]) => `${tenths / 10}${gap}${unit}${gap}`).join("");
     expect(parseDuration(text)).toBe(parts.reduce((sum, [tenths, [, seconds]]) => sum + tenths * seconds * 100, 0));
   });
-  fc.assert(property, SEEDED);
+  await fc.assert(property, SEEDED);
 });
 
 test.each([
@@ -97,7 +97,7 @@ test.each([
   [{ field: "constructor.name", value: "Object" }, {}, false],
 ])("the filter %j on %j is %s", (filter, payload, expected) => expect(passes(filter, payload)).toBe(expected));
 
-test("the index finds every route that matches", () => {
+test("the index finds every route that matches", async () => {
   const scalar = fc.constantFrom("a", "A", "ab", 1, "1", true);
   const value = fc.oneof(scalar, fc.array(scalar, { minLength: 1, maxLength: 2 }));
   const filter = fc.record({
@@ -119,17 +119,17 @@ test("the index finds every route that matches", () => {
     const matching = (list) => new Set(list.filter((one) => passesAll(one, data)));
     expect(matching(index.candidates("a:b", data))).toEqual(matching(routes));
   });
-  fc.assert(property, SEEDED);
+  await fc.assert(property, SEEDED);
 });
 
-test("whatever a template quotes stays inside one fence", () => {
+test("whatever a template quotes stays inside one fence", async () => {
   const text = fc
     .array(fc.constantFrom("</data>", "<data>", "<!-- trigger:", "{{x}}", "$&", "\n", "word", " "), { minLength: 1 })
     .map((parts) => parts.join(""));
   const property = fc.property(fc.oneof(text, fc.record({ deep: text })), (x) => {
     expect(renderTemplate("A {{ x }} B", { x })).toMatch(/^A (\w+|<data>[^<]*<\/data>) B$/);
   });
-  fc.assert(property, SEEDED);
+  await fc.assert(property, SEEDED);
   expect(["{{a.b}} {{größe}}", '{"a":{"b":1}}', "{{}}", "{{a b}}", "{{a"].map((one) => !templateProblem(one))).toEqual([
     true,
     true,

@@ -1,5 +1,5 @@
 import { createHmac } from "node:crypto";
-import { join } from "node:path";
+
 import { sign as signAsGitHub } from "@octokit/webhooks-methods";
 import { Webhook } from "standardwebhooks";
 import { describe, expect, test } from "vitest";
@@ -7,9 +7,7 @@ import {
   addRoute,
   newMachine,
   ok,
-  ROOT,
   refusal,
-  serve,
   serveForAll,
   triggersOf,
   until,
@@ -165,19 +163,4 @@ test("one delivery id is run once: twice at once, with the host killed just afte
   await untilDelivery(host, deliveries[0]);
   expect(await triggersOf(host.sessionOf({ id: deliveries[0].sessionId }))).toHaveLength(1);
   expect((await host.get("/api/webhooks")).text).not.toContain(webhook.secret);
-});
-
-test("the daily digest example notes a call, and sums it up when its schedule is run", async () => {
-  const { host, model } = await serve(undefined, { source: join(ROOT, "examples/daily-digest") });
-  await host.printed(/Webhook /);
-  const { webhook } = (await host.get("/api/webhooks/activity")).body;
-  model.script.push({ tool: "save_note", args: { line: "A release" } }, "Noted.");
-  const { statusUrl } = ok(await fromGitHub(host, webhook, { event: "release" }));
-  await until(async () => (await host.get(statusUrl)).body.outcome === "completed");
-  model.script.push({ tool: "read_notes" }, { tool: "send_digest", args: { text: "One release", count: 1 } }, "Sent.");
-  await untilDelivery(host, ok(await host.post("/api/routes/rt_agent_digest/run")).deliveries[0]);
-  expect(await host.session.history()).toContain('toolResult: ["A release"]');
-  expect((await host.get("/api/events?type=digest:ready")).body.events).toMatchObject([
-    { payload: { text: "One release" } },
-  ]);
 });

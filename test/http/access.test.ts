@@ -9,7 +9,7 @@ const AGENT = {
 const shared = serveForAll(AGENT);
 const anonymous = async (path, headers, host = shared.host) => (await host.get(path, { token: false, headers })).status;
 
-test("every endpoint but health and agent routes needs the token", async () => {
+test("every endpoint but health, webhook calls and agent routes needs the token", async () => {
   const { paths } = (await shared.host.get("/api/openapi.json")).body;
   const open = [];
   for (const [path, methods] of Object.entries(paths)) {
@@ -22,7 +22,10 @@ test("every endpoint but health and agent routes needs the token", async () => {
       if (response.status !== 401) open.push(`${method} ${path}`);
     }
   }
-  expect(open.filter((route) => !route.includes("agent-routes"))).toEqual(["get /api/health"]);
+  expect(open.filter((route) => !route.includes("agent-routes"))).toEqual([
+    "post /api/webhooks/{webhookId}/fire",
+    "get /api/health",
+  ]);
 });
 
 test("the token goes in either header, and nowhere else", async () => {

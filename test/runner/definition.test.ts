@@ -40,14 +40,17 @@ async function requestOf(fields) {
 }
 
 const commandsOf = async (session) => (await session.get("/commands")).body.commands.map(({ name }) => name).sort();
+const FOR_EVENTS = `AskUserQuestion escalate_trigger list_available_triggers list_models list_runner_triggers plan_mode
+  publish_event respond_to_trigger send_message spawn_session subscribe_trigger unsubscribe_trigger
+  update_trigger_subscription`.split(/\s+/);
 const custom = `customTools: [${tool("mine", 'return "x";')}]`;
 
 test.each([
-  [custom, ["bash", "edit", "mine", "read", "share_file", "write"]],
+  [custom, ["bash", "edit", "mine", "read", "share_file", "write", ...FOR_EVENTS].sort()],
   [`${custom}, noTools: "builtin"`, ["mine"]],
   [`${custom}, noTools: "all"`, []],
   ['tools: ["share_file"]', ["share_file"]],
-  ['excludeTools: ["share_file", "bash"]', ["edit", "read", "write"]],
+  ['excludeTools: ["share_file", "bash"]', ["edit", "read", "write", ...FOR_EVENTS].sort()],
   [`${custom}, noTools: "all", tools: ["ls"]`, ["ls"]],
   [`${custom}, tools: ["ls", "mine", "read"], excludeTools: ["read"]`, ["ls", "mine"]],
 ])("tools are chosen by the definition (%#)", async (fields, tools) => {
