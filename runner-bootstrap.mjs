@@ -2,6 +2,6 @@
 import { cacheDir, launch } from "./bin/launcher.mjs";
 
 await launch(async () => {
-  const { main } = await import("./dist/runner/main.js");
+  const { main } = await import(process.argv[2] === "--service" ? "./dist/service/main.js" : "./dist/runner/main.js");
   await main({ cacheDir });
 });

@@ -19,5 +19,11 @@ await Promise.all([
   bundleWeb(),
   build({ ...forNode, entryPoints: ["src/cli/main.ts"], outdir: "dist/cli" }),
   build({ ...forNode, entryPoints: ["src/runner/main.ts"], outdir: "dist/runner" }),
-  build({ ...shared, platform: "neutral", entryPoints: ["src/kit/index.ts"], outfile: "dist/kit.js" }),
+  build({ ...forNode, entryPoints: ["src/runner/service/main.ts"], outdir: "dist/service" }),
+  build({
+    ...shared,
+    platform: "neutral",
+    entryPoints: { kit: "src/kit/index.ts", "extension-sdk": "src/kit/extension-sdk.ts" },
+    outdir: "dist",
+  }),
 ]);

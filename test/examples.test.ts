@@ -2,7 +2,7 @@ import { createHmac } from "node:crypto";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { newMachine, ROOT, replyOf, textOf, until, untilDelivery, writeFiles } from "./support/index.ts";
+import { newMachine, ROOT, replyOf, textOf, until, untilDelivery, untilTrigger, writeFiles } from "./support/index.ts";
 
 const toolsOffered = (model) => (model.requests.at(-1).tools ?? []).map((one) => one.function.name).sort();
 const systemPrompt = (model) => textOf(model.requests.at(-1).messages[0]);
@@ -53,6 +53,50 @@ const checks = {
     await untilDelivery(host, (await host.post("/api/routes/rt_agent_digest/run")).body.deliveries[0]);
     expect(await session.history()).toContain('toolResult: ["A release"]');
     expect((await host.get("/api/events?type=digest:ready")).body.events[0].payload).toEqual({ text: "One release" });
+  },
+  async "memory-provider"({ host, session, model }) {
+    await session.ask("Remember that I take my tea black.");
+    await (await host.create()).ask("Make me a drink");
+    expect(systemPrompt(model)).toContain("I take my tea black.");
+    expect((await session.get("/providers")).body.providers).toMatchObject([
+      { errors: [], views: [{ data: { remembered: 1 } }] },
+    ]);
+  },
+  async tickets({ host, session }) {
+    const { url } = await until(async () => (await session.get("/services")).body.panels[0]);
+    await host.post(
+      url.replace("/?", "/api/tickets?"),
+      { title: "Printer on fire", priority: "high" },
+      { token: false },
+    );
+    expect((await untilTrigger(session, "tickets:opened")).payload).toEqual({
+      id: 1,
+      title: "Printer on fire",
+      priority: "high",
+    });
+    expect((await host.post("/api/sigils/resolve", { type: "ticket", id: "1" })).body.sigil.title).toBe(
+      "#1 Printer on fire",
+    );
+  },
+  async "approval-gate"({ session }) {
+    const stream = await session.stream();
+    await session.send('call bash {"command":"echo asked"}');
+    await session.answer(await stream.request("approval"), { value: "approve", edits: { command: "echo edited" } });
+    expect(replyOf(await stream.turn())).toBe("tool said: edited\n");
+  },
+  async "chat-bridge"({ machine, model }) {
+    const chat = machine.run([process.execPath, join(ROOT, "examples/chat-bridge/stand-in.mjs"), "0"]);
+    const [url] = await chat.printed(/http:\S+(?=\s)/);
+    const options = {
+      source: join(ROOT, "examples/chat-bridge"),
+      env: { CHAT_URL: url },
+      args: ["--data-dir", join(machine.root, "chat")],
+    };
+    await machine.serve(undefined, options);
+    model.script.push("Hello, Ana.");
+    await fetch(url, { method: "POST", body: JSON.stringify({ author: "ana", text: "Anyone there?" }) });
+    await chat.printed(/agent: Hello, Ana\./);
+    expect(textOf(model.requests[0].messages.at(-1))).toContain("Anyone there?");
   },
   async minimal({ session, model }) {
     expect(replyOf(await session.ask("hi"))).toBe("echo: hi");

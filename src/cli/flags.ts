@@ -20,13 +20,19 @@ export interface ServeFlags {
   requireToken?: boolean;
 }
 
+export const AGENT_DIR_OPTION = ["--agent-dir <dir>", "pi's configuration folder (default: ~/.pi/agent)"] as const;
+
+export function examples(...lines: string[]): string {
+  return `\nExamples:\n${lines.map((line) => `  ${line}`).join("\n")}`;
+}
+
 export function withServeFlags(command: Command): Command {
   return command
     .option("--watch", "reload the agent when its files change")
     .option("-p, --port <port>", "port to listen on (default: 3000, or the next free one)", parsePort)
     .option("--host <address>", "address to listen on (default: 127.0.0.1)")
     .option("--cwd <dir>", "working folder of sessions (default: the agent's folder)")
-    .option("--agent-dir <dir>", "pi's configuration folder (default: ~/.pi/agent)")
+    .option(...AGENT_DIR_OPTION)
     .option("--data-dir <dir>", "where sessions are stored (default: a folder under ~/.pi-web/data)")
     .option("--stub", "use the offline model, which echoes and obeys `call TOOL {json}`")
     .option("--stub-if-no-model", "use the offline model only if pi has no other")

@@ -4,8 +4,9 @@ import { Spares } from "../host/process/spares.ts";
 import { withoutSecrets } from "../host/source/env-files.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { keepNextTickFast } from "../protocol/next-tick.ts";
-import { type ServeFlags, withServeFlags } from "./flags.ts";
+import { AGENT_DIR_OPTION, type ServeFlags, withServeFlags } from "./flags.ts";
 import type { LoginFlags } from "./login.ts";
+import { addPackageCommands } from "./package-commands.ts";
 
 const EXAMPLES = `
 Examples:
@@ -50,10 +51,12 @@ export async function main({ bootstrap, webDir }: { bootstrap: string; webDir: s
     .argument("[provider]", "such as anthropic or openai")
     .option("--api-key", "enter an API key instead of signing in to an account")
     .option("--no-browser", "print the sign-in address instead of opening it")
-    .option("--agent-dir <dir>", "pi's configuration folder (default: ~/.pi/agent)")
+    .option(...AGENT_DIR_OPTION)
     .action(async (provider: string | undefined, flags: LoginFlags) => {
       process.exitCode = await (await import("./login.ts")).login(provider, flags);
     });
+
+  addPackageCommands(program);
 
   await program.parseAsync().catch((error) => {
     console.error(`pi-web: ${messageOf(error)}`);

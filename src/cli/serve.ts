@@ -12,6 +12,7 @@ import { createApp } from "../http/app.ts";
 import { errorResponse } from "../http/response.ts";
 import { serveStreamSockets } from "../http/stream-socket.ts";
 import { messageOf, PiWebError, toPiWebError } from "../protocol/errors.ts";
+import { Services } from "../services/services.ts";
 import { claimDataDir } from "../store/data-dir.ts";
 import { sqliteDialect } from "../store/sqlite.ts";
 import { openStore } from "../store/store.ts";
@@ -65,16 +66,17 @@ export async function serve(
     };
     const sessions = new Sessions(host, config.clones);
     const events = await Events.open(sessions, config.events);
-    addOns.push(events);
+    const services = new Services(events);
+    addOns.push(events, services);
     const { access } = config;
-    const app = createApp({ sessions, events, settings: { ...config.http, webDir }, access });
+    const app = createApp({ sessions, events, services, settings: { ...config.http, webDir }, access });
     const errorHandler = (error: unknown) => errorResponse(new PiWebError("INVALID_REQUEST", messageOf(error)));
     const server = createServer({ keepAliveTimeout: 65_000 }, getRequestListener(app.fetch, { errorHandler }));
     serveStreamSockets(server, sessions, access);
     const url = await listen(server, config.listen, warn);
     cleanUp.push(async () => {
       server.close();
-      await Promise.all([events[Symbol.asyncDispose](), sessions[Symbol.asyncDispose]()]);
+      await Promise.all([events, services, sessions].map((part) => part[Symbol.asyncDispose]()));
     });
     dataDir.announce(url);
     events.url = url;
@@ -105,6 +107,7 @@ export async function serve(
       printed = JSON.stringify(event);
     };
     const started = (await sessions.resumeDefault()).lifecycle.use(() => true).catch(() => false);
+    services.start();
     await sessions.recover();
     if ((await Promise.race([started, signalled])) === false) {
       if (!settings.watch) return 1;

@@ -33,7 +33,10 @@ export class Terminal {
   #lastError = { text: "", at: 0 };
 
   print(event: CommandEvent): void {
-    const session = "sessionId" in event ? paint("dim", event.sessionId.slice(0, 8)) : "";
+    const session = paint(
+      "dim",
+      "serviceId" in event ? event.serviceId : "sessionId" in event ? event.sessionId.slice(0, 8) : "",
+    );
     switch (event.type) {
       case "listening":
         console.log(

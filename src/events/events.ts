@@ -6,7 +6,7 @@ import type { Session } from "../host/session.ts";
 import type { Sessions } from "../host/sessions.ts";
 import { agentDirOf } from "../host/source/entry.ts";
 import { messageOf, toPiWebError } from "../protocol/errors.ts";
-import type { TriggerDef } from "../protocol/events.ts";
+import type { EventRoute, TriggerDef } from "../protocol/events.ts";
 import { validate } from "../protocol/validate.ts";
 import type { Store } from "../store/store.ts";
 import { Answers } from "./answers.ts";
@@ -30,6 +30,17 @@ const RING_AGAIN_MS = 1000;
 /** Long enough for an editor to finish saving. */
 const WAKE_AFTER_SAVE_MS = 200;
 
+/** Whoever declares more types of event than the host's own. */
+export interface TypeSource {
+  /** With a session, those that it is shown. */
+  definitions(session?: Session): TriggerDef[];
+  /** The route's params as they are to be stored. Bad ones are refused. */
+  checkParams(route: EventRoute): EventRoute["params"];
+  /** Whether the route's params let an event through. */
+  admits(route: EventRoute, payload: object): boolean;
+  routeChanged(before: EventRoute | undefined, after: EventRoute | undefined): void;
+}
+
 /** The pipeline from event to route to delivery: its parts, and where they meet the host's sessions. */
 export class Events implements AddOn, AsyncDisposable {
   readonly routes = new EventRoutes(this);
@@ -45,6 +56,7 @@ export class Events implements AddOn, AsyncDisposable {
   readonly tools: HostTool[];
   /** Where the host listens, once it does. */
   url = "";
+  typeSource?: TypeSource;
 
   readonly #couriers = new WeakMap<Session, Courier>();
   readonly #retention = new Alarm(
@@ -142,12 +154,12 @@ export class Events implements AddOn, AsyncDisposable {
     });
   }
 
-  async definitions(): Promise<TriggerDef[]> {
+  async definitions(session?: Session): Promise<TriggerDef[]> {
     const webhooks = (await this.webhooks.all()).map(({ eventType, name }) => ({
       type: eventType,
       label: `Webhook ${name}`,
     }));
-    return [...TIME_TRIGGERS, ...webhooks];
+    return [...TIME_TRIGGERS, ...webhooks, ...(this.typeSource?.definitions(session) ?? [])];
   }
 
   /** Tells the person who started the host where it can be called, and what it will do by itself. */

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { type HostTool, hostTool } from "../host/add-on.ts";
 import type { Session } from "../host/session.ts";
 import { StreamingBehavior } from "../protocol/agent.ts";
+import { SUBAGENT_VARIABLE } from "../protocol/constants.ts";
 import { PiWebError } from "../protocol/errors.ts";
 import {
   Answer,
@@ -89,7 +90,10 @@ export function agentTools(events: Events): HostTool[] {
           .ofSession((await links.reach(session, args.sessionId)).id)
           .map(({ eventType }) => eventType);
         return {
-          triggers: (await events.definitions()).map((one) => ({ ...one, subscribed: subscribed.includes(one.type) })),
+          triggers: (await events.definitions(session)).map((one) => ({
+            ...one,
+            subscribed: subscribed.includes(one.type),
+          })),
         };
       },
     ),
@@ -192,9 +196,19 @@ export function agentTools(events: Events): HostTool[] {
     hostTool(
       "spawn_session",
       "Start a child session on a task, and return at once. It sees only the prompt. Its questions and its result come to you as triggers, so end your turn instead of waiting.",
-      z.object({ prompt: text, ...SpawnSpec.omit({ promptTemplate: true, concurrency: true }).shape }),
-      async ({ prompt, ...spec }, session) => {
-        const sessionId = await links.spawn(prompt, spec, { parent: session.record, depth: links.nextDepth(session) });
+      z.object({
+        prompt: text,
+        agent: Id.optional().describe("A role, if the system prompt lists any"),
+        ...SpawnSpec.omit({ promptTemplate: true, concurrency: true }).shape,
+      }),
+      async ({ prompt, agent, ...spec }, session) => {
+        const { record } = session;
+        // A parent that has a role hands that on, so a child is no way out of it.
+        const env = JSON.stringify({ [SUBAGENT_VARIABLE]: agent, ...JSON.parse(record.env) });
+        const sessionId = await links.spawn(prompt, spec, {
+          parent: { ...record, env },
+          depth: links.nextDepth(session),
+        });
         return { sessionId, shareUrl: `${events.url}/s/${sessionId}` };
       },
     ),

@@ -6,7 +6,7 @@ import type { HostSettings } from "./settings.ts";
 import { agentDirOf, findEntry } from "./source/entry.ts";
 import { readEnvFiles, withoutSecrets } from "./source/env-files.ts";
 import { isInside } from "./source/paths.ts";
-import { existingPath } from "./source/source.ts";
+import { BUILTIN_SOURCE, existingPath } from "./source/source.ts";
 
 export type Assignment = Omit<Params<"load">, "state" | "trial" | "hosted">;
 
@@ -33,9 +33,15 @@ export function assignmentFor(record: SessionRow, settings: HostSettings, warn: 
     ...settings.env,
     ...JSON.parse(record.env),
     PI_WEB_SESSION_ID: record.id,
+    PIZZAPI_SESSION_ID: record.id,
   });
   const { agentDir, defaultModel, stub, flags } = settings;
   return { entry, dir, cwd, env, trust, agentDir, defaultModel, stub, flags };
+}
+
+/** The local folder that the command names is the user's own application, and needs no grant for what it carries. */
+export function isOwnAgent({ source }: Pick<SessionRow, "source">, settings: HostSettings): boolean {
+  return source === settings.source.name && settings.source.type === "local" && source !== BUILTIN_SOURCE;
 }
 
 function trustFor(dir: string, record: SessionRow, settings: HostSettings, isVouchedFor: boolean): Trust {

@@ -11,7 +11,7 @@ import type { Watchers } from "./watchers.ts";
 
 /** What the host tells the person who started it. */
 export type HostEvent =
-  | ({ type: "log"; sessionId: string } & LogEntry)
+  | ({ type: "log" } & ({ sessionId: string } | { serviceId: string }) & LogEntry)
   | ({ type: "reload"; sessionId: string } & ReloadStatus)
   | { type: "started"; sessionId: string }
   | { type: "failed"; sessionId: string; error: ErrorBody }

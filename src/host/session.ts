@@ -5,7 +5,7 @@ import type { CommandType, Params, Result } from "../protocol/frames.ts";
 import type { Control, ReloadStatus, SessionSnapshot } from "../protocol/stream.ts";
 import { type SessionChanges, titled } from "../store/sessions.ts";
 import type { SessionRow } from "../store/tables.ts";
-import { assignmentFor, loadTimeout } from "./assignment.ts";
+import { assignmentFor, isOwnAgent, loadTimeout } from "./assignment.ts";
 import type { Bridge } from "./bridges/bridge.ts";
 import { listenerFor } from "./bridges/dispatch.ts";
 import { type Bridges, createBridges } from "./bridges/index.ts";
@@ -132,6 +132,7 @@ export class Session implements Owner {
       workDir: dataDir.workDir(this.id),
       tools: tools.specs,
       hasParent: this.record.parent_id !== null,
+      isOwnAgent: isOwnAgent(this.record, settings),
     };
     await watchers.watch(this.#dir, mayHaveEntry(this.record), this.lifecycle);
     const assignment = assignmentFor(this.record, settings, (message) => log.host("warn", message));

@@ -43,6 +43,10 @@ export class Sessions implements AsyncDisposable {
     return this.#loaded.get(id);
   }
 
+  get defaultId(): string | undefined {
+    return this.#default?.id;
+  }
+
   get inMemory(): Iterable<Session> {
     return this.#loaded.values();
   }

@@ -57,11 +57,11 @@ export class Access {
     if (open === "local" && this.admitsLocal && !isFromElsewhere) {
       if (!Object.keys(headers).some((name) => PROXY_HEADER.test(name))) return;
     }
-    const sent = [/^Bearer +(.+)$/i.exec(headers.authorization ?? "")?.[1], headers["x-api-key"]];
-    if (sent.some((token) => typeof token === "string" && this.isToken(token))) return;
+    const sent = keysIn(headers);
+    if (sent.some((token) => this.isToken(token))) return;
     const cookie = parseCookies(headers.cookie ?? "", this.#cookie.name)[this.#cookie.name];
     if (cookie && !isFromElsewhere && timingSafeEqual(digest(cookie), digest(this.#cookie.value))) return;
-    const problem = sent.some(Boolean) ? "That token is wrong." : "This needs the token.";
+    const problem = sent.length > 0 ? "That token is wrong." : "This needs the token.";
     throw new PiWebError(
       "UNAUTHORIZED",
       `${problem} Send "Authorization: Bearer $(pi-web token)", or open the printed link.`,
@@ -89,6 +89,14 @@ export class Access {
     const url = URL.parse(address);
     return !!url && (url.host === host.toLowerCase() || (url.port === "" && this.#allowedNames.has(url.hostname)));
   }
+}
+
+export function carries(headers: IncomingHttpHeaders, key: string): boolean {
+  return keysIn(headers).some((sent) => timingSafeEqual(digest(sent), digest(key)));
+}
+
+function keysIn({ authorization = "", "x-api-key": key }: IncomingHttpHeaders): string[] {
+  return [/^Bearer +(.+)$/i.exec(authorization)?.[1], key].flatMap((sent) => sent || []);
 }
 
 export function asUrlHost(address: string): string {

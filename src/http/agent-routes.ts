@@ -3,7 +3,7 @@ import type { RouteCall } from "../host/bridges/routes.ts";
 import type { Session } from "../host/session.ts";
 import { AgentRouteInfo } from "../protocol/agent.ts";
 import { PiWebError } from "../protocol/errors.ts";
-import { type Context, type Endpoint, rawEndpoint, type Services, sessionOf } from "./endpoint.ts";
+import { type Context, type Endpoint, type Parts, rawEndpoint, sessionOf } from "./endpoint.ts";
 import { parseJson, queryOf, readText } from "./request.ts";
 import { json, jsonText } from "./response.ts";
 
@@ -23,8 +23,8 @@ function endpointsAt(base: `/${string}`, whose: string): Endpoint[] {
     rawEndpoint(
       `GET ${base}`,
       { summary: `List ${whose} routes`, response: z.object({ routes: z.array(AgentRouteInfo) }), open: "local" },
-      async (c, services) => {
-        const session = await servingSession(c, services);
+      async (c, parts) => {
+        const session = await servingSession(c, parts);
         return json({ routes: await session.bridges.routes.list() });
       },
     ),
@@ -33,12 +33,12 @@ function endpointsAt(base: `/${string}`, whose: string): Endpoint[] {
   ];
 }
 
-async function callRoute(c: Context, services: Services): Promise<Response> {
-  const session = await servingSession(c, services);
+async function callRoute(c: Context, parts: Parts): Promise<Response> {
+  const session = await servingSession(c, parts);
   const call: RouteCall = { name: c.req.param("name") ?? "", method: c.env.incoming.method ?? "", query: queryOf(c) };
   if (call.method === "POST") {
     try {
-      call.body = await readText(c, services.settings.agentRoutes.bodyLimit, "INVALID_BODY");
+      call.body = await readText(c, parts.settings.agentRoutes.bodyLimit, "INVALID_BODY");
       if (call.body) parseJson(call.body, "INVALID_BODY");
     } catch (error) {
       call.bodyError = error;
@@ -49,8 +49,8 @@ async function callRoute(c: Context, services: Services): Promise<Response> {
   );
 }
 
-async function servingSession(c: Context, services: Services): Promise<Session> {
-  const session = await sessionOf(c, services);
-  if (!services.settings.agentRoutes.disabled) return session;
+async function servingSession(c: Context, parts: Parts): Promise<Session> {
+  const session = await sessionOf(c, parts);
+  if (!parts.settings.agentRoutes.disabled) return session;
   throw new PiWebError("NOT_FOUND", "Agent routes are turned off by PI_WEB_AGENT_ROUTES_DISABLED.");
 }

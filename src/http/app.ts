@@ -5,7 +5,7 @@ import { PiWebError, toPiWebError } from "../protocol/errors.ts";
 import { agentRouteEndpoints } from "./agent-routes.ts";
 import { attachmentEndpoints } from "./attachments.ts";
 import { completionEndpoints } from "./completion.ts";
-import type { Context, Endpoint, Services } from "./endpoint.ts";
+import { type Context, type Endpoint, type Parts, serviceCalling } from "./endpoint.ts";
 import { eventRouteEndpoints } from "./event-routes.ts";
 import { eventEndpoints } from "./events.ts";
 import { extensionEndpoints } from "./extensions.ts";
@@ -15,6 +15,8 @@ import { modelEndpoints } from "./models.ts";
 import { panelEndpoints } from "./panel.ts";
 import { errorResponse } from "./response.ts";
 import { runnerEndpoints } from "./runners.ts";
+import { servicePanelEndpoints } from "./service-panels.ts";
+import { serviceEndpoints } from "./services.ts";
 import { sessionEndpoints } from "./sessions.ts";
 import { stateEndpoints } from "./state.ts";
 import { streamEndpoints } from "./stream.ts";
@@ -40,6 +42,8 @@ const ENDPOINTS: Endpoint[] = [
   ...runnerEndpoints,
   ...webhookEndpoints,
   ...webhookCallEndpoints,
+  ...serviceEndpoints,
+  ...servicePanelEndpoints,
   ...streamEndpoints,
   ...agentRouteEndpoints,
 ];
@@ -47,8 +51,8 @@ ENDPOINTS.push(...metaEndpoints(ENDPOINTS));
 
 const MAJOR_VERSION = PROTOCOL_VERSION.split(".")[0];
 
-export function createApp(services: Services) {
-  const { access } = services;
+export function createApp(parts: Parts) {
+  const { access } = parts;
   const app = new Hono<{ Bindings: HttpBindings }>();
 
   // One handler for each path and no middleware, which is the case that Hono serves without composing anything.
@@ -63,7 +67,7 @@ export function createApp(services: Services) {
       } catch (error) {
         if (!(error instanceof PiWebError)) {
           const message = `${c.req.method} ${c.req.path} failed: ${(error as Error | undefined)?.stack ?? error}`;
-          services.sessions.host.report({ type: "warning", message });
+          parts.sessions.host.report({ type: "warning", message });
         }
         return errorResponse(toPiWebError(error));
       }
@@ -76,15 +80,15 @@ export function createApp(services: Services) {
       const endpoint = endpoints.find((one) => one.method === method || one.takesAnyMethod);
       if (!endpoint)
         throw new PiWebError("METHOD_NOT_ALLOWED", `This path takes ${allow.join(" and ")} only.`, { allow });
-      access.checkCaller(headers, endpoint.open);
-      return endpoint.handle(c, services);
+      if (!endpoint.takesServiceKey || !serviceCalling(c, parts.services)) access.checkCaller(headers, endpoint.open);
+      return endpoint.handle(c, parts);
     };
     app.all(path, guarded(dispatch, endpoints[0]?.open));
   }
-  const web = new WebApp(services.settings.webDir, access);
+  const web = new WebApp(parts.settings.webDir, access);
   app.on(
     "GET",
-    ["/", "/s/:id", "/s/:id/panel", "/events", "/events/:tab", "/needs-you"],
+    ["/", "/s/:id", "/s/:id/panel", "/events", "/events/:tab", "/needs-you", "/services"],
     guarded((c) => web.page(c)),
   );
   app.get(

@@ -7,7 +7,9 @@ import type { Sessions } from "../host/sessions.ts";
 import type { ErrorCode } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { validate } from "../protocol/validate.ts";
-import type { Access } from "./access.ts";
+import type { Service } from "../services/service.ts";
+import type { Services } from "../services/services.ts";
+import { type Access, carries } from "./access.ts";
 import { parseJson, queryOf, readText } from "./request.ts";
 import { json } from "./response.ts";
 
@@ -21,9 +23,10 @@ export interface HttpSettings {
   hiddenProviders: string[];
 }
 
-export interface Services {
+export interface Parts {
   sessions: Sessions;
   events: Events;
+  services: Services;
   settings: HttpSettings;
   access: Access;
 }
@@ -48,6 +51,8 @@ export interface Spec<Q = z.ZodType, B = z.ZodType, R = z.ZodType> {
    * anyone under any host name, for a handler that checks a signature itself.
    */
   open?: "anyone" | "local" | "sandbox" | "signed";
+  /** Whether a service's key does in place of the token. */
+  takesServiceKey?: boolean;
 }
 
 export interface Endpoint extends Spec {
@@ -55,11 +60,11 @@ export interface Endpoint extends Spec {
   path: string;
   /** Whether the handler also takes the methods that the path does not declare, to refuse them itself. */
   takesAnyMethod?: boolean;
-  handle(c: Context, services: Services): Promise<Response>;
+  handle(c: Context, parts: Parts): Promise<Response>;
 }
 
 type Route = `${Endpoint["method"]} /${string}`;
-type Input<Q, B> = Services & { c: Context; query: z.output<Q>; body: z.output<B> };
+type Input<Q, B> = Parts & { c: Context; query: z.output<Q>; body: z.output<B> };
 type Output<R> = z.input<R> | Response | Promise<z.input<R> | Response>;
 
 /**
@@ -73,13 +78,13 @@ export function endpoint<Q extends z.ZodType, B extends z.ZodType, R extends z.Z
   spec: Spec<Q, B, R>,
   handler: (input: Input<Q, B>) => NoInfer<Output<R>>,
 ): Endpoint {
-  return rawEndpoint(route, spec, async (c, services) => {
+  return rawEndpoint(route, spec, async (c, parts) => {
     const query = spec.query && validate(spec.query, queryOf(c), spec.invalid ?? "INVALID_PARAM");
     const text = spec.body && (await readText(c, spec.bodyLimit ?? LIMITS.bodyBytes, "INVALID_JSON"));
     const body =
       spec.body &&
       validate(spec.body, text ? parseJson(text, "INVALID_JSON") : {}, spec.invalid ?? "VALIDATION_FAILED");
-    const result = await handler({ ...services, c, query: query as z.output<Q>, body: body as z.output<B> });
+    const result = await handler({ ...parts, c, query: query as z.output<Q>, body: body as z.output<B> });
     return result instanceof Response ? result : json(result as object, spec.status);
   });
 }
@@ -98,9 +103,9 @@ export function sessionEndpoint<Q extends z.ZodType, B extends z.ZodType, R exte
   );
   return {
     ...inner,
-    async handle(c, services) {
-      await sessionOf(c, services);
-      return inner.handle(c, services);
+    async handle(c, parts) {
+      await sessionOf(c, parts);
+      return inner.handle(c, parts);
     },
   };
 }
@@ -112,10 +117,15 @@ export function rawEndpoint(route: Route, spec: Spec, handle: Endpoint["handle"]
 }
 
 /** The session named in the path. With none, or with the id `default`, it is the command's own. */
-export function sessionOf(c: Context, { sessions }: Services): Session | Promise<Session> {
+export function sessionOf(c: Context, { sessions }: Parts): Session | Promise<Session> {
   const id = c.req.param("id");
   if (id === undefined) return sessions.resumeDefault();
   return id === "default" ? sessions.getDefault() : sessions.get(id);
+}
+
+/** The service whose key came with the request. */
+export function serviceCalling(c: Context, { all }: Services): Service | undefined {
+  return all.find(({ key }) => carries(c.env.incoming.headers, key));
 }
 
 export const ACK = { ok: true } as const;

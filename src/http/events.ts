@@ -18,7 +18,7 @@ import { Ack } from "../protocol/http.ts";
 import type { DeliveryRow } from "../store/tables.ts";
 import { ACK, type Context, endpoint, sessionEndpoint } from "./endpoint.ts";
 import { jsonText } from "./response.ts";
-import { checkRunner } from "./runners.ts";
+import { checkRunner, serviceSource } from "./runners.ts";
 
 const MAX_PAGE = 500;
 
@@ -33,9 +33,10 @@ export const eventEndpoints = [
     {
       summary: "Publish an event, once it and its deliveries are stored",
       body: Publish,
+      takesServiceKey: true,
       response: Ack.extend(Published.shape),
     },
-    async ({ events, sessions, body: { target, source = {}, ...event } }) => {
+    async ({ c, events, services, sessions, body: { target, source = {}, ...event } }) => {
       const { kind = "api", id = "api", name } = source;
       if (kind === "session" && !(await sessions.recordOf(id)))
         throw new PiWebError("FORBIDDEN", "source.id is not a session of this host.", { fields: ["source.id"] });
@@ -43,7 +44,7 @@ export const eventEndpoints = [
         target && (await (target.sessionId === "default" ? sessions.getDefault() : sessions.get(target.sessionId)));
       const published = await events.publisher.publish({
         ...event,
-        source: { kind, id, name, auth: "token" },
+        source: serviceSource(c, services, event.type) ?? { kind, id, name, auth: "token" },
         direct: session && {
           sessionId: session.id,
           deliverAs: target.deliverAs ?? "steer",
@@ -85,7 +86,7 @@ export const eventEndpoints = [
   sessionEndpoint(
     "GET /available-triggers",
     { summary: "The declared types of event", response: z.object({ triggerDefs: z.array(TriggerDef) }) },
-    async ({ events }) => ({ triggerDefs: await events.definitions() }),
+    async ({ events, session }) => ({ triggerDefs: await events.definitions(session) }),
   ),
 
   endpoint(

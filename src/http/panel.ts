@@ -1,19 +1,14 @@
-import { glob, lstat, readFile, realpath } from "node:fs/promises";
-import { join } from "node:path";
-import { getMimeType } from "hono/utils/mime";
 import * as z from "zod";
-import { isInside } from "../host/source/paths.ts";
-import { PiWebError } from "../protocol/errors.ts";
+import { ProviderInfo } from "../protocol/providers.ts";
+import { panelQuery, variablesOf } from "../protocol/variables.ts";
 import { endpoint, sessionEndpoint } from "./endpoint.ts";
-import { COMMON_HEADERS } from "./response.ts";
+import { checkPanel, panelFile, signPanel } from "./panel-files.ts";
 
-const LINK_LIFETIME_MS = 86_400_000;
 const CLIENT_NAME = "pi-web.js";
 
-/** The sandbox holds in a tab of its own too. There a panel has no origin, and so none of the user's rights. */
-const POLICY =
-  "sandbox allow-scripts allow-forms allow-downloads; default-src 'self' 'unsafe-inline' data: blob:; form-action 'none'";
+const asFile = { response: z.file(), contentType: "*/*", open: "sandbox" } as const;
 
+/** The panels that a session's runner declares: the agent's own, and those of its providers. */
 export const panelEndpoints = [
   sessionEndpoint(
     "GET /panel",
@@ -25,56 +20,57 @@ export const panelEndpoints = [
       }),
     },
     async ({ session }) => {
-      const dir = await session.lifecycle.use(() => session.agent.panelDir);
-      if (!dir) return {};
-      const { exp, sig } = session.host.links.sign(`panel ${session.id}`, LINK_LIFETIME_MS);
-      return { url: `/panels/${session.id}/${exp}.${sig}/index.html`, version: await lastChangeIn(dir) };
+      const panel = await session.lifecycle.use(() => session.agent.panel);
+      return panel
+        ? {
+            url: `/panels/${session.id}/${signPanel(session.host.links, session.id)}/index.html`,
+            version: panel.version,
+          }
+        : {};
     },
   ),
 
   endpoint(
     "GET /panels/:id/:signature/:path{.+}",
-    {
-      summary: "A file of an agent's panel, for whoever has its signed link",
-      response: z.file(),
-      contentType: "*/*",
-      open: "sandbox",
-    },
+    { summary: "A file of an agent's panel, for whoever has its signed link", ...asFile },
     async ({ c, sessions, settings }) => {
       const { id = "", signature = "", path = "" } = c.req.param() as Record<string, string>;
-      const [exp, sig] = signature.split(".");
-      if (!sessions.host.links.isValid(`panel ${id}`, exp, sig)) {
-        throw new PiWebError("INVALID_SIGNATURE", "This panel's link is wrong or has expired. Reload the page.");
-      }
+      checkPanel(sessions.host.links, id, signature);
       const session = await sessions.get(id);
-      const dir = session.agent.panelDir ?? (await session.lifecycle.use(() => session.agent.panelDir));
-      const bytes = await (path === CLIENT_NAME ? readFile(join(settings.webDir, CLIENT_NAME)) : readInside(dir, path));
-      const type = getMimeType(path.toLowerCase()) ?? "application/octet-stream";
-      return new Response(bytes, {
-        headers: {
-          ...COMMON_HEADERS,
-          "Content-Type": type,
-          "Content-Security-Policy": POLICY,
-          "Access-Control-Allow-Origin": "*",
-          "Referrer-Policy": "no-referrer",
-        },
-      });
+      const panel = session.agent.panel ?? (await session.lifecycle.use(() => session.agent.panel));
+      return panelFile(path === CLIENT_NAME ? settings.webDir : panel?.dir, path);
+    },
+  ),
+
+  sessionEndpoint(
+    "GET /providers",
+    {
+      summary: "The extension providers, with what they injected, their errors and their views",
+      response: z.object({ providers: z.array(ProviderInfo) }),
+    },
+    async ({ session, events }) => {
+      const providers = await session.call("list_providers", {});
+      const variables = variablesOf(
+        { ...session.host.settings.env, PIZZAPI_SESSION_ID: session.id },
+        session.agent.cwd,
+      );
+      for (const view of providers.flatMap(({ views }) => views)) {
+        if (!view.dir) continue;
+        const folder = Buffer.from(view.dir).toString("base64url");
+        const query = panelQuery(view.requires ?? [], variables, events.runnerId);
+        view.url = `/provider-panels/${folder}/${signPanel(session.host.links, `folder ${folder}`)}/index.html?${query}`;
+      }
+      return { providers };
+    },
+  ),
+
+  endpoint(
+    "GET /provider-panels/:folder/:signature/:path{.+}",
+    { summary: "A file of a provider's view, for whoever has its signed link", ...asFile },
+    ({ c, sessions }) => {
+      const { folder = "", signature = "", path = "" } = c.req.param() as Record<string, string>;
+      checkPanel(sessions.host.links, `folder ${folder}`, signature);
+      return panelFile(Buffer.from(folder, "base64url").toString(), path);
     },
   ),
 ];
-
-async function readInside(dir: string | undefined, path: string) {
-  try {
-    const file = await realpath(join(dir ?? "", path));
-    if (dir && isInside(file, dir) && !/(^|[\\/])\./.test(path)) return await readFile(file);
-  } catch {}
-  throw new PiWebError("NOT_FOUND", `The panel has no file ${path.slice(0, 200)}.`);
-}
-
-async function lastChangeIn(dir: string): Promise<number> {
-  let last = 0;
-  for await (const path of glob("**", { cwd: dir, exclude: ["**/node_modules"] })) {
-    last = Math.max(last, (await lstat(join(dir, path)).catch(() => undefined))?.ctimeMs ?? 0);
-  }
-  return last;
-}

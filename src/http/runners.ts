@@ -1,13 +1,15 @@
 import { relative, sep } from "node:path";
 import * as z from "zod";
 import type { Events } from "../events/events.ts";
+import { assertUnreserved } from "../events/tools.ts";
 import { StreamingBehavior } from "../protocol/agent.ts";
 import { PiWebError } from "../protocol/errors.ts";
-import { EventInput, Id, SpawnSpec } from "../protocol/events.ts";
+import { EventInput, type EventSource, Id, SpawnSpec } from "../protocol/events.ts";
 import { Ack } from "../protocol/http.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { invalid } from "../protocol/validate.ts";
-import { ACK, endpoint, sessionEndpoint } from "./endpoint.ts";
+import type { Services } from "../services/services.ts";
+import { ACK, type Context, endpoint, serviceCalling, sessionEndpoint } from "./endpoint.ts";
 
 const Broadcast = EventInput.extend({ source: Id.optional(), deliverAs: StreamingBehavior.optional() });
 
@@ -38,6 +40,7 @@ export const runnerEndpoints = [
     {
       summary: "Start a session on a prompt, and return at once",
       body: Spawn,
+      takesServiceKey: true,
       response: Ack.extend({ sessionId: z.string() }),
     },
     async ({ events, sessions, body: { prompt, parentSessionId, resumePath, idempotencyKey: fireId, ...spec } }) => {
@@ -55,6 +58,7 @@ export const runnerEndpoints = [
     "POST /api/runners/:runnerId/trigger-broadcast",
     {
       summary: "Publish an event to its routes",
+      takesServiceKey: true,
       body: Broadcast,
       response: Ack.extend({
         delivered: z.number(),
@@ -62,11 +66,11 @@ export const runnerEndpoints = [
         triggerId: z.string().describe("The eventId"),
       }),
     },
-    async ({ c, events, body: { source: name, deliverAs, ...event } }) => {
+    async ({ c, events, services, body: { source: name, deliverAs, ...event } }) => {
       checkRunner(c.req.param("runnerId"), events);
       const { eventId, deliveries, spawnedSessions } = await events.publisher.publish({
         ...event,
-        source: { kind: "service", id: name ?? "api", name, auth: "token" },
+        source: serviceSource(c, services, event.type) ?? { kind: "service", id: name ?? "api", name, auth: "token" },
         steer: deliverAs === "steer",
       });
       const spawned = spawnedSessions.length;
@@ -83,13 +87,14 @@ export const runnerEndpoints = [
     "POST /trigger",
     {
       summary: "Publish an event to this session alone",
+      takesServiceKey: true,
       body: Broadcast,
       response: Ack.extend({ triggerId: z.string().describe("The deliveryId") }),
     },
-    async ({ events, session, body: { source: name, deliverAs = "steer", ...event } }) => {
+    async ({ c, events, services, session, body: { source: name, deliverAs = "steer", ...event } }) => {
       const { deliveries } = await events.publisher.publish({
         ...event,
-        source: { kind: "api", id: name ?? "api", name, auth: "token" },
+        source: serviceSource(c, services, event.type) ?? { kind: "api", id: name ?? "api", name, auth: "token" },
         routeIds: [],
         direct: { sessionId: session.id, deliverAs, offline: "refuse" },
       });
@@ -116,4 +121,16 @@ export const runnerEndpoints = [
 export function checkRunner(id: string | undefined, { runnerId }: Events): void {
   if (id !== runnerId)
     throw new PiWebError("NOT_FOUND", `There is no runner "${id?.slice(0, 100)}". This host is ${runnerId}.`);
+}
+
+/** If a service is calling, it is the source, whatever it says, and the event must be its own. */
+export function serviceSource(c: Context, services: Services, type: string): EventSource | undefined {
+  const { id, declaration } = serviceCalling(c, services) ?? {};
+  if (id === undefined) return undefined;
+  assertUnreserved(type);
+  if (!type.startsWith(`${id}:`) && !declaration?.triggers.some((trigger) => trigger.type === type))
+    throw new PiWebError("FORBIDDEN", `The service ${id} may publish only ${id}:… and the types that it declares.`, {
+      fields: ["type"],
+    });
+  return { kind: "service", id, name: declaration?.label, auth: "service" };
 }

@@ -28,8 +28,11 @@ export const sessionEndpoints = [
       response: SessionId,
       status: 201,
     },
-    async ({ sessions, body }) => {
-      if (body.resumeId === undefined) return { sessionId: (await sessions.create(body)).id };
+    async ({ sessions, services, body }) => {
+      if (body.resumeId === undefined) {
+        const cwd = body.mode === undefined ? body.cwd : await services.openWorkspace(body.mode);
+        return { sessionId: (await sessions.create({ ...body, cwd })).id };
+      }
       const session = await sessions.get(body.resumeId);
       await session.resume();
       return session.lifecycle.use(() => ({ sessionId: session.id }));

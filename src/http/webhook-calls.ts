@@ -7,7 +7,7 @@ import { PiWebError } from "../protocol/errors.ts";
 import { Delivery, Payload } from "../protocol/events.ts";
 import { Ack } from "../protocol/http.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import { ACK, type Context, endpoint, rawEndpoint, type Services } from "./endpoint.ts";
+import { ACK, type Context, endpoint, type Parts, rawEndpoint } from "./endpoint.ts";
 import { decodeText, parseJson, readBytes } from "./request.ts";
 import { json } from "./response.ts";
 
@@ -70,7 +70,7 @@ export const webhookCallEndpoints = [
   ),
 ];
 
-async function fire(c: Context, { events, sessions }: Services): Promise<Response> {
+async function fire(c: Context, { events, sessions }: Parts): Promise<Response> {
   await events.declared.known;
   const webhook = await events.webhooks.get(c.req.param("webhookId") ?? "");
   const { id, name, eventType, eventFilter, enabled } = webhook;

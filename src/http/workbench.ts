@@ -52,11 +52,11 @@ export const workbenchEndpoints = [
       response: z.string(),
       contentType: "text/plain",
     },
-    async ({ session, query: { format } }) => {
+    async ({ session, services, query: { format } }) => {
       const { transcript } = session.bridges;
       const text =
         format === "md"
-          ? toMarkdown(session.record.name, (await transcript.history({})).messages)
+          ? await services.withPlainSigils(toMarkdown(session.record.name, (await transcript.history({})).messages))
           : (await transcript.lines()).join("");
       const disposition = `attachment; filename="session-${session.id.slice(0, 8)}.${format}"`;
       return new Response(text, {

@@ -7,7 +7,7 @@ export type { Filter, Published };
 
 export interface EventToPublish extends Omit<EventInput, "payload"> {
   payload?: Record<string, unknown>;
-  /** This session, its parent or a child, which then gets it whatever the routes say. */
+  /** A session that gets it whatever the routes say. From a session: itself, its parent or a child. */
   sessionId?: string;
   deliverAs?: "steer" | "followUp";
 }

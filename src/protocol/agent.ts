@@ -41,7 +41,7 @@ export const SlashCompletion = z.object({
 export const AgentInfo = z.object({
   cwd: z.string(),
   hasCatalog: z.boolean(),
-  panelDir: z.string().optional(),
+  panel: z.object({ dir: z.string(), version: z.number() }).optional(),
   routes: z.array(AgentRouteInfo),
   slashCompletions: z.array(SlashCompletion),
   subscriptions: z.unknown().optional(),
@@ -105,11 +105,25 @@ export type StateEntry = z.infer<typeof StateEntry>;
 export const UiRequest = z.looseObject({ type: z.literal("extension_ui_request"), id: z.string(), method: z.string() });
 export type UiRequest = z.infer<typeof UiRequest>;
 
+/** The fields of a dialog whose method is `approval`. It is answered with an action's id as `value`. */
+export const Approval = z.object({
+  title: z.string(),
+  message: z.string().optional().describe("Markdown"),
+  toolName: z.string().optional(),
+  icon: z.string().optional(),
+  fields: z.array(
+    z.object({ key: z.string(), label: z.string(), value: z.string(), editable: z.boolean(), multiline: z.boolean() }),
+  ),
+  actions: z.array(z.object({ id: z.string(), label: z.string(), style: z.enum(["primary", "danger", "default"]) })),
+});
+export type Approval = z.infer<typeof Approval>;
+
 export const UiResponse = z
   .object({
     type: z.literal("extension_ui_response").optional(),
     id: z.string(),
     value: z.string().optional(),
+    edits: z.record(z.string(), z.string()).optional().describe("The editable fields of an approval that were changed"),
     confirmed: z.boolean().optional(),
     cancelled: z.literal(true).optional(),
   })

@@ -21,7 +21,9 @@ import {
 } from "./agent.ts";
 import { Attachment, CatalogEntry, StoredAttachment } from "./attachments.ts";
 import { ROUTE_METHODS } from "./constants.ts";
-import { Answer, Published } from "./events.ts";
+import { Answer, Published, Selection } from "./events.ts";
+import { ProviderInfo } from "./providers.ts";
+import { InstalledPackage, ServiceMessage, SessionOverlay } from "./services.ts";
 import { SurfaceCall, SurfaceInfo, SurfaceResult } from "./surfaces.ts";
 
 const Nothing = z.object({});
@@ -57,7 +59,13 @@ export const commands = {
       stub: z.enum(["never", "always", "if-no-model"]),
       flags: z.record(z.string(), z.string()),
       hosted: z
-        .object({ incomingDir: z.string(), workDir: z.string(), tools: z.array(HostToolSpec), hasParent: z.boolean() })
+        .object({
+          incomingDir: z.string(),
+          workDir: z.string(),
+          tools: z.array(HostToolSpec),
+          hasParent: z.boolean(),
+          isOwnAgent: z.boolean().describe("Whether it is the local folder that the command names"),
+        })
         .optional()
         .describe("Absent with no host"),
       state: z.array(StateEntry),
@@ -116,6 +124,35 @@ export const commands = {
     z.array(z.object({ value: z.string(), label: z.string(), description: z.string().optional() })),
   ),
 
+  list_providers: command(Nothing, z.array(ProviderInfo)),
+  list_packages: command(z.object({ agentDir: z.string().optional(), cwd: z.string() }), z.array(InstalledPackage)),
+  service_message: command(z.object({ message: ServiceMessage }), z.void()),
+
+  // Those of a service's process, which also takes the last one, `ping`, `resources` and `shut_down`.
+  service_load: command(
+    z.object({ entry: z.string(), dir: z.string(), runnerId: z.string(), url: z.string(), key: z.string() }),
+    z.object({ id: z.string(), reconciles: z.boolean() }),
+  ),
+  service_open: command(Nothing, z.void()),
+  service_session_ended: command(z.object({ sessionId: z.string() }), z.void()),
+  service_reconcile: command(
+    z.object({
+      subscriptions: z.array(
+        Selection.extend({
+          subscriptionId: z.string(),
+          sessionId: z.string(),
+          triggerType: z.string(),
+          runnerId: z.string(),
+        }),
+      ),
+      options: z.object({
+        mode: z.enum(["snapshot", "delta"]),
+        action: z.enum(["subscribe", "update", "unsubscribe"]).optional(),
+      }),
+    }),
+    z.void(),
+  ),
+
   // pi's commands, of which the runner extends the first six.
   extension_ui_response: command(UiResponse, z.void()),
   abort: command(Nothing, z.void()),
@@ -170,6 +207,7 @@ export const requests = {
   ),
   host_tool: command(z.object({ name: z.string(), args: PiObject }), PiObject),
   publish_event: command(z.object({ event: z.unknown() }), Published),
+  read_overlay: command(z.object({ dir: z.string() }), SessionOverlay),
   check_subscriptions: command(z.object({ subscriptions: z.unknown() }), z.void()),
   ask_parent: command(
     z.object({ type: z.enum(["ask_question", "plan_review"]), payload: PiObject, summary: z.string() }),
@@ -213,6 +251,8 @@ export const notices = {
   shell: ShellEvent,
   usage: Usage,
   display_reset: Nothing,
+  service_message: z.object({ message: ServiceMessage }),
+  service_port: z.object({ port: z.int().min(1).max(65_535) }),
   extension_ui_request: UiRequest,
   dialog_closed: z.object({ dialogId: z.string() }),
 };

@@ -23,6 +23,7 @@ export const CreateSession = z.object({
   model: plain(500).min(1).optional().describe("provider/id, or an id"),
   env: z.record(z.string().regex(/^[^=\0]+$/), plain(100_000)).optional(),
   trust: z.boolean().optional().describe("Whether the source's .pi resources may load; true is saved"),
+  mode: plain(200).optional().describe("A session mode, whose workspace is then the working folder"),
   resumeId: plain(200).optional().describe("Resume this session instead; the other fields are then ignored"),
 });
 

@@ -2,6 +2,7 @@ import * as z from "zod";
 import { ErrorBody, LogEntry, PiObject, Queue, ShellEvent, UiRequest, Usage } from "./agent.ts";
 import { Attachment } from "./attachments.ts";
 import { HistoryMessage } from "./history.ts";
+import { ServiceMessage } from "./services.ts";
 import { UiRpcResponse } from "./surfaces.ts";
 
 const chunk = <T extends string, S extends z.ZodRawShape>(type: T, shape: S) =>
@@ -100,6 +101,7 @@ export const Control = z.discriminatedUnion("control", [
   }),
   control("ui-rpc", { response: UiRpcResponse }),
   control("attachment", { event: z.literal("added"), attachment: Attachment, displayUrl: z.string() }),
+  control("service-message", { message: ServiceMessage }),
   control("reload", ReloadStatus.shape),
   control("error", { message: z.string(), code: z.string().optional() }),
 ]);

@@ -13,12 +13,13 @@ import { describeRoute } from "./bridges/routes.ts";
 import type { Channel } from "./channel.ts";
 import { type Agent, toAgent } from "./definition.ts";
 import { Extensions } from "./extensions.ts";
-import { readConfiguredFlags } from "./flags.ts";
 import { HostLink } from "./host-link.ts";
 import { toLoadError } from "./load-error.ts";
 import { Modules } from "./modules.ts";
+import { OpenDialogs } from "./open-dialogs.ts";
 import { findPanel } from "./panel.ts";
-import { pi } from "./pi.ts";
+import { ai, isSpawningMcpServer, jitiLoaderUrl, pi, piModules } from "./pi.ts";
+import { OWN_MODULES } from "./provided.ts";
 import { openTranscript, Replacements } from "./replacements.ts";
 import { Resources } from "./resources.ts";
 import type { RpcMode } from "./rpc-mode.ts";
@@ -26,6 +27,9 @@ import { type Choices, prepareRuntime } from "./runtime.ts";
 import { resolveTrust } from "./settings.ts";
 import type { Transpiler } from "./transpiler.ts";
 import { TurnTracker } from "./turn-tracker.ts";
+import { readConfigs } from "./user-config.ts";
+
+const PROVIDED = { ...piModules, "@earendil-works/pi-coding-agent": { ...pi, Type: ai.Type }, ...OWN_MODULES };
 
 /** The one session that a runner serves: `load` runs the agent's code, then `open` gives it the transcript. */
 export class Assignment implements BridgeContext {
@@ -35,14 +39,16 @@ export class Assignment implements BridgeContext {
   readonly turn: TurnTracker;
   readonly attachments?: Attachments;
   readonly resources: Resources;
+  readonly modules: Modules;
+  readonly dialogs: OpenDialogs;
   readonly bridges: Bridge[];
   agent: Agent = { definition: {} };
 
   readonly #extensions = new Extensions();
   readonly #replacements = new Replacements();
-  readonly #modules: Modules;
+
   readonly #ready = Promise.withResolvers<void>();
-  #loaded?: { factory: CreateAgentSessionRuntimeFactory; cwd: string; panelDir?: string };
+  #loaded?: { factory: CreateAgentSessionRuntimeFactory; cwd: string; panel: AgentInfo["panel"] };
   #runtime?: AgentSessionRuntime;
   #isReady = false;
 
@@ -52,19 +58,14 @@ export class Assignment implements BridgeContext {
     private readonly rpc: RpcMode,
     transpiler: Transpiler,
   ) {
-    const unreported: string[] = [];
-    this.#modules = new Modules(transpiler, {
-      onFile: (file) => {
-        if (unreported.push(file) === 1) channel.owe(() => channel.notify("imports", { files: unreported.splice(0) }));
-      },
-      warn: this.log.warn,
-      onExtension: (file, load) => this.#extensions.load(file, load),
+    this.modules = new Modules(transpiler, PROVIDED, channel, {
+      loaderUrl: jitiLoaderUrl,
+      load: (file, usual) => this.#extensions.load(file, usual),
     });
-    this.resources = new Resources({
-      onGroup: (group) => {
-        channel.notify("child", { group });
-        channel.flush();
-      },
+    // If `session_start` opened it, the session is as ready as it can get.
+    this.dialogs = new OpenDialogs(channel, () => this.#ready.resolve());
+    this.resources = new Resources(channel, {
+      isSpawningMcpServer,
       // Even if the agent handles it: the port may be its predecessor's, and free once that has gone.
       onListenError: (error) => request.trial && !this.#runtime && this.fail(error),
     });
@@ -91,33 +92,37 @@ export class Assignment implements BridgeContext {
     const cwdTrusted = cwd === dir ? dirTrusted : resolveTrust(cwd, trust.cwd, agentDir, this.log);
     if (entry) {
       const logger = createLogger({ namespace: `agent:${basename(dir)}` });
-      this.agent = await toAgent(await this.#modules.import(entry), { cwd, agentDir, env: process.env, logger });
+      this.agent = await toAgent(await this.modules.import(entry), { cwd, agentDir, env: process.env, logger });
     }
     const { definition } = this.agent;
     if (hosted) await checkSubscriptions(definition, this.host);
     const panel = findPanel(definition, dir, this.log);
     if (panel) this.channel.notify("imports", { files: panel.files });
     const trustedDirs = new Set([...(dirTrusted ? [dir] : []), ...(cwdTrusted ? [cwd] : [])]);
-    this.#extensions.flags = { ...definition.flags, ...readConfiguredFlags([...trustedDirs], this.log), ...flags };
+    const configs = readConfigs([...trustedDirs], this.log);
+    this.#extensions.flags = Object.assign({}, definition.flags, ...configs.all.map((config) => config.flags), flags);
 
     // A working folder that was asked for by name outranks the definition's wish.
     const workDir = hosted && definition.workspace === "session" && cwd === dir ? hosted.workDir : cwd;
     if (workDir !== cwd) mkdirSync(workDir, { recursive: true });
     enterFolder(workDir);
+    const folders = { dir, dirTrusted, cwd, cwdTrusted, workDir, agentDir };
+    const additions = { tools: this.bridges.flatMap((bridge) => bridge.tools ?? []), prompts: [] };
+    for (const bridge of this.bridges) await bridge.prepare?.({ folders, configs, additions });
     const factory = await prepareRuntime(this.agent, {
       ...this.request,
-      folders: { dir, dirTrusted, cwd, cwdTrusted, workDir, agentDir },
+      folders,
       extensions: this.#extensions,
       choices: this.choices,
-      hostTools: this.bridges.flatMap((bridge) => bridge.tools ?? []),
+      additions,
       log: this.log,
     });
-    this.#loaded = { factory, cwd: workDir, panelDir: panel?.dir };
+    this.#loaded = { factory, cwd: workDir, panel: panel && { dir: panel.dir, version: panel.version } };
   }
 
   async open(request: Params<"open">): Promise<AgentInfo> {
     if (!this.#loaded) throw new PiWebError("UPSTREAM_ERROR", "The agent has not loaded yet.");
-    const { factory, cwd, panelDir } = this.#loaded;
+    const { factory, cwd, panel } = this.#loaded;
     const { model, modelRequired, thinkingLevel } = request;
     Object.assign(this.choices, { model, modelRequired, thinkingLevel });
     for (const bridge of this.bridges) bridge.open?.(request);
@@ -153,7 +158,7 @@ export class Assignment implements BridgeContext {
         description,
         insertText,
       })),
-      panelDir,
+      panel,
       hasCatalog: attachmentCatalog !== undefined,
       subscriptions,
     };
@@ -162,10 +167,6 @@ export class Assignment implements BridgeContext {
   async started(): Promise<void> {
     await this.rpc.started;
     await this.#replacements.ended();
-  }
-
-  waitsForUser(): void {
-    this.#ready.resolve();
   }
 
   async abort(): Promise<void> {
@@ -190,7 +191,7 @@ export class Assignment implements BridgeContext {
   }
 
   fail(error: unknown): never {
-    this.channel.notify("load_failed", { problem: toLoadError(error, [...this.#modules.files]).toJSON() });
+    this.channel.notify("load_failed", { problem: toLoadError(error, [...this.modules.files]).toJSON() });
     process.exit(1);
   }
 }

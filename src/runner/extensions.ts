@@ -2,21 +2,25 @@ import { existsSync } from "node:fs";
 import { basename, dirname, join, parse, resolve, sep } from "node:path";
 import type {
   ExtensionAPI,
+  ExtensionContext,
   InlineExtension,
   LoadExtensionsResult,
   SettingsManager,
 } from "@earendil-works/pi-coding-agent";
 import type { AgentDefinition, ExtensionFactory, Logger } from "../kit/index.ts";
+import { expand, variablesOf } from "../protocol/variables.ts";
 import { applyFlags, type FlagValues } from "./flags.ts";
 import { DefinitionError } from "./load-error.ts";
-import { pi } from "./pi.ts";
+import { loadMcpConfig, pi } from "./pi.ts";
 
 /** What pi's command loads and its SDK does not. */
 const BUILT_IN = {
   codemode: pi.createCodemodeExtension,
   "tool-search": pi.createToolSearchExtension,
-  mcp: pi.createMcpExtension,
+  mcp: () => pi.createMcpExtension({ loadConfig: loadMcpServers }),
 };
+
+export const OWN_EXTENSION = "pi-web";
 
 export interface Folders {
   /** The agent's own folder. */
@@ -41,7 +45,12 @@ export class Extensions {
     return typeof factory === "function" ? this.#adapt(file, factory as ExtensionFactory) : factory;
   }
 
-  async loaderOptions(definition: AgentDefinition, folders: Folders, settingsManager: SettingsManager) {
+  async loaderOptions(
+    definition: AgentDefinition,
+    folders: Folders,
+    settingsManager: SettingsManager,
+    ours?: (api: ExtensionAPI) => void,
+  ) {
     const { allowExtensions, extensions = [] } = definition;
     const { dir, cwd, agentDir } = folders;
     const packages = new pi.DefaultPackageManager({
@@ -71,6 +80,7 @@ export class Extensions {
       const name = `extensions[${at}]`;
       return typeof factory === "function" ? [{ name, factory: this.#adapt(`<inline:${name}>`, factory) }] : [];
     });
+    if (ours) factories.push({ name: OWN_EXTENSION, factory: ours });
     const hasOwnServers = folders.workDir !== cwd || (travels && existsSync(join(home, "mcp.json")));
     const mcpHome = hasOwnServers ? { cwd: dir, isTrusted: folders.dirTrusted } : undefined;
     for (const [name, create] of Object.entries(BUILT_IN)) {
@@ -100,6 +110,7 @@ export class Extensions {
     return async (api: ExtensionAPI): Promise<void> => {
       applyFlags(api, this.flags);
       letCommandsSend(api);
+      queueByDefault(api);
       const result = (await this.#noting(path, async () => factory(api))) as { dispose?: () => void } | undefined;
       if (typeof result?.dispose === "function") api.on("session_shutdown", () => result.dispose?.());
     };
@@ -126,6 +137,18 @@ function letCommandsSend(api: ExtensionAPI): void {
       handler: (args, ctx) => options.handler(args, Object.assign(ctx, { sendUserMessage })),
     });
   };
+}
+
+/** pi refuses a message sent during a turn unless it says how to queue, and an event always arrives in one. */
+function queueByDefault(api: ExtensionAPI): void {
+  const send = api.sendUserMessage;
+  api.sendUserMessage = (content, options) => send(content, { deliverAs: "followUp", ...options });
+}
+
+/** pi's `mcp.json` files, with `@NAME@` tokens filled in. */
+function loadMcpServers({ cwd, isProjectTrusted }: ExtensionContext) {
+  const loaded = loadMcpConfig({ agentDir: pi.getAgentDir(), cwd, projectTrusted: isProjectTrusted() });
+  return { ...loaded, servers: expand(loaded.servers, variablesOf(process.env, process.cwd())) };
 }
 
 /** Has an extension take the agent's folder for the working one. That is where MCP reads `.pi/mcp.json`. */

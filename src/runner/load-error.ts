@@ -31,9 +31,13 @@ export function toLoadError(error: unknown, files: readonly string[]): PiWebErro
     findInTrace(`${text}\n${stack}`, own) ??
     files.map((file): Place => ({ file })).find(({ file }) => text.includes(file) || file === files[0]);
 
+  const hint =
+    /^bun(:|$)/.test(missing ?? "") || /protocol 'bun:'/.test(text)
+      ? ". This runs on Node, where Bun's modules are not available"
+      : "";
   const cause = (text.split(/\n(?:Require stack:| \S.*:\d+:\d+$)/)[0] ?? text).trim();
   const where = place ? ` (${place.file}${place.line ? `:${place.line}` : ""})` : "";
-  return new PiWebError("AGENT_LOAD_FAILED", `${cause}${where}`, {
+  return new PiWebError("AGENT_LOAD_FAILED", `${cause}${hint}${where}`, {
     ...place,
     excerpt: place?.line ? excerpt(place.file, place.line) : undefined,
     busyPort: code === "EADDRINUSE" ? port : undefined,

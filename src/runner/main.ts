@@ -1,15 +1,16 @@
 import { flushCompileCache } from "node:module";
 import { join } from "node:path";
-import { toPiWebError } from "../protocol/errors.ts";
-import { type Frame, readFrames } from "../protocol/jsonl.ts";
+
 import { keepNextTickFast } from "../protocol/next-tick.ts";
 import { Assignment } from "./assignment.ts";
-import type { CommandHandlers } from "./bridges/bridge.ts";
 import { commandsFromArgs } from "./by-hand.ts";
 import { Channel } from "./channel.ts";
+import { type CommandHandlers, serveCommands } from "./commands.ts";
 import { captureLogs } from "./logging.ts";
+import { listPackages } from "./packages.ts";
 import { pi } from "./pi.ts";
 import { RpcMode } from "./rpc-mode.ts";
+import { readSettings } from "./settings.ts";
 import { Transpiler } from "./transpiler.ts";
 import { warmUp } from "./warm-up.ts";
 
@@ -22,17 +23,17 @@ export async function main({ cacheDir }: { cacheDir: string }): Promise<void> {
   const byHand = args.includes("--spare") ? undefined : commandsFromArgs(args);
   const transpiler = new Transpiler(join(cacheDir, "transpiled"));
   const shrink = setTimeout(() => {
-    if (!assignment) return; // A spare is kept for its speed.
-    transpiler.release();
-    flushCompileCache();
-    globalThis.gc?.({ type: "major", execution: "sync", flavor: "last-resort" });
+    if (assignment) transpiler.shrink(); // A spare is kept for its speed.
   }, SHRINK_AFTER_MS).unref();
   const channel = new Channel(args.includes("--moved-pipes"), () => shrink.refresh());
   const rpc = new RpcMode(channel);
   let assignment: Assignment | undefined;
 
   const handlers: CommandHandlers = {
-    ping() {},
+    list_packages({ agentDir = pi.getAgentDir(), cwd }) {
+      const settingsManager = readSettings(cwd, agentDir, false);
+      return listPackages(new pi.DefaultPackageManager({ cwd, agentDir, settingsManager }));
+    },
     shut_down: () => shutDown(),
     reply: (reply) => assignment?.host.answer(reply),
     async warm_up({ compiler }) {
@@ -50,20 +51,6 @@ export async function main({ cacheDir }: { cacheDir: string }): Promise<void> {
     },
   };
 
-  const respond = ({ id, type }: Frame, outcome: object) =>
-    channel.send({ type: "response", id, command: type, ...outcome });
-  const onFrame = async (frame: Frame) => {
-    try {
-      if (!Object.hasOwn(handlers, frame.type)) return rpc.forward(frame);
-      const result = (handlers[frame.type as "route"] as (params: unknown) => unknown)(frame);
-      // A ping is answered before the next frame is looked at: the host takes it as a receipt.
-      respond(frame, { success: true, data: frame.type === "ping" ? undefined : await result });
-      if (frame.type === "ping") channel.flush();
-    } catch (thrown) {
-      const error = toPiWebError(thrown, "UPSTREAM_ERROR");
-      respond(frame, { success: false, error: error.message, problem: error.toJSON() });
-    }
-  };
   const shutDown = () => {
     assignment?.close();
     rpc.shutDown();
@@ -80,9 +67,5 @@ export async function main({ cacheDir }: { cacheDir: string }): Promise<void> {
   } else {
     channel.notify("spare", {});
   }
-  const onStray = (text: string) =>
-    respond({ type: "parse" }, { success: false, error: `Not a frame: ${text.slice(0, 100)}` });
-  readFrames(channel.input.on("error", shutDown), { onFrame, onStray, onOverflow: shutDown }).on("end", () =>
-    setImmediate(shutDown),
-  );
+  serveCommands(channel, handlers, { forward: (frame) => rpc.forward(frame), onEnd: shutDown });
 }

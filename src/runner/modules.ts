@@ -1,37 +1,20 @@
 import { registerHooks } from "node:module";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { createJiti, type Jiti, type JitiOptions } from "jiti";
-import * as kit from "../kit/index.ts";
+import { createLogger } from "../kit/logger.ts";
 import { messageOf } from "../protocol/errors.ts";
-import { ai, jitiLoaderUrl, pi, piModules } from "./pi.ts";
+import type { Channel } from "./channel.ts";
 import { installShortcuts, withShortcuts } from "./shortcuts.ts";
 import type { Transpiler } from "./transpiler.ts";
-
-const KIT_NAMES = [
-  "pi-web-runner/kit",
-  "@blksails/pi-web-agent-kit",
-  "@blksails/pi-web-tool-kit",
-  "@blksails/pi-web-tool-kit/runtime",
-  "@blksails/pi-web-logger",
-];
-
-/** What an agent can import with nothing installed. These win over any copy that its folder has. */
-const PROVIDED: Record<string, object> = {
-  ...piModules,
-  "@earendil-works/pi-coding-agent": { ...pi, Type: ai.Type },
-  ...Object.fromEntries(KIT_NAMES.map((name) => [name, kit])),
-};
 
 const SCHEME = "pi-web:";
 const EXTENSION_LOADER = "extension-loader";
 const TABLE = Symbol.for("pi-web.modules");
 
-export interface ModuleEvents {
-  /** A file of the user's is being loaded, or would be if it existed. */
-  onFile(file: string): void;
-  warn(message: string): void;
-  /** Loads the extension in `file` for pi, which `load` does without this. */
-  onExtension(file: string, load: () => Promise<unknown>): Promise<unknown>;
+/** Where pi's extension loader gets jiti, and what loads an extension in its place, given the usual way. */
+export interface ExtensionLoading {
+  loaderUrl: string;
+  load(file: string, usual: () => Promise<unknown>): Promise<unknown>;
 }
 
 /** Loads the user's code through jiti. Whatever jiti hands to Node or pi loads itself gets the same imports. */
@@ -39,24 +22,28 @@ export class Modules {
   /** Every file of the user's that has been loaded, in order. */
   readonly files = new Set<string>();
 
+  readonly #unreported: string[] = [];
+
+  /** `provided` can be imported by name. The host hears of each file that is loaded, or would be if it existed. */
   constructor(
     private readonly transpiler: Transpiler,
-    private readonly events: ModuleEvents,
+    private readonly provided: Record<string, object>,
+    private readonly channel: Channel,
+    private readonly extensions?: ExtensionLoading,
   ) {
     const extensionLoader = {
       createJiti: () => ({
-        import: (file: string) =>
-          events.onExtension(file, () => this.#jiti(file, false).import(file, { default: true })),
+        import: (file: string) => extensions?.load(file, () => this.#jiti(file, false).import(file, { default: true })),
       }),
     };
     installShortcuts((missing) => {
-      for (const file of missing) events.onFile(file);
+      for (const file of missing) this.#report(file);
     });
-    this.#hookNode({ ...PROVIDED, [EXTENSION_LOADER]: extensionLoader });
+    this.#hookNode({ ...provided, [EXTENSION_LOADER]: extensionLoader });
   }
 
-  import(file: string): Promise<unknown> {
-    return this.#jiti(file, true).import(file);
+  import(file: string, { afresh = false } = {}): Promise<unknown> {
+    return this.#jiti(file, !afresh).import(file);
   }
 
   /** Extensions skip the module cache, as in pi, so that `/reload` reads them again. */
@@ -65,7 +52,7 @@ export class Modules {
     const options: JitiOptions = {
       moduleCache,
       fsCache: false,
-      virtualModules: PROVIDED,
+      virtualModules: this.provided,
       transform: (options) => {
         if (options.filename) this.#record(options.filename);
         const result = this.transpiler.transform(options);
@@ -77,7 +64,9 @@ export class Modules {
     } catch (error) {
       // It often extends a package that is not installed, and most code needs nothing from it.
       if (!file.includes("node_modules"))
-        this.events.warn(`The paths in the tsconfig.json of ${file} are ignored: ${messageOf(error)}`);
+        createLogger({ namespace: "runner" }).warn(
+          `The paths in the tsconfig.json of ${file} are ignored: ${messageOf(error)}`,
+        );
       return createJiti(file, options);
     }
   }
@@ -88,9 +77,9 @@ export class Modules {
     const isUsers = (url = "") => url === jitiUrl || (url.startsWith("file:") && this.files.has(fileURLToPath(url)));
     registerHooks({
       resolve: (specifier, context, next) => {
-        if (Object.hasOwn(PROVIDED, specifier)) return { url: SCHEME + specifier, shortCircuit: true };
+        if (Object.hasOwn(this.provided, specifier)) return { url: SCHEME + specifier, shortCircuit: true };
         const resolved = next(specifier, context);
-        if (resolved.url === jitiLoaderUrl) return { url: SCHEME + EXTENSION_LOADER, shortCircuit: true };
+        if (resolved.url === this.extensions?.loaderUrl) return { url: SCHEME + EXTENSION_LOADER, shortCircuit: true };
         if (resolved.url.startsWith("file:") && isUsers(context.parentURL)) this.#record(fileURLToPath(resolved.url));
         return resolved;
       },
@@ -112,6 +101,11 @@ export class Modules {
     const file = fileURLToPath(pathToFileURL(path));
     if (this.files.has(file)) return;
     this.files.add(file);
-    this.events.onFile(file);
+    this.#report(file);
+  }
+
+  #report(file: string): void {
+    const files = this.#unreported;
+    if (files.push(file) === 1) this.channel.owe(() => this.channel.notify("imports", { files: files.splice(0) }));
   }
 }

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, realpathSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { AgentDefinition, Logger } from "../kit/index.ts";
 import { DefinitionError } from "./load-error.ts";
@@ -8,7 +8,7 @@ export function findPanel(
   { panel }: AgentDefinition,
   agentDir: string,
   log: Logger,
-): { dir: string; files: string[] } | undefined {
+): { dir: string; files: string[]; version: number } | undefined {
   if (existsSync(join(agentDir, ".pi", "web"))) {
     log.warn(
       '.pi/web is not shown. Build it to a folder of static files, and name that in the definition: panel: "./panel".',
@@ -22,5 +22,7 @@ export function findPanel(
     throw new DefinitionError("The panel needs a folder of its own, since every file in it is served", "panel");
   }
   const entries = readdirSync(dir, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
-  return { dir, files: entries.map(({ parentPath, name }) => join(parentPath, name)) };
+  const files = entries.map(({ parentPath, name }) => join(parentPath, name));
+  const changedAt = (file: string) => statSync(file, { throwIfNoEntry: false })?.ctimeMs ?? 0;
+  return { dir, files, version: files.reduce((last, file) => Math.max(last, changedAt(file)), changedAt(dir)) };
 }

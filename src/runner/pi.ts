@@ -18,9 +18,28 @@ export const ai = piModules["@earendil-works/pi-ai"] as typeof Ai & { Type: type
 /** The module from which pi's extension loader takes `createJiti`. */
 export const jitiLoaderUrl = chunkUrl("jiti-static-loader-");
 
-const cliImport = /import\{[^}]*\bconfigureHttpDispatcher\b[^}]*\}from"([^"]+)"/;
-const cliChunk = cliImport.exec(readFileSync(new URL("rpc-entry.js", bundle), "utf8"))?.[1] ?? "";
-const cli: { configureHttpDispatcher(idleTimeoutMs: number): void } = await import(new URL(cliChunk, bundle).href);
+const cli: { configureHttpDispatcher(idleTimeoutMs: number): void } = await chunkWith(
+  "configureHttpDispatcher",
+  "rpc-entry.js",
+);
+
+type LoadedMcpConfig = ReturnType<NonNullable<Sdk.McpExtensionOptions["loadConfig"]>>;
+export const loadMcpConfig: (options: { agentDir: string; cwd: string; projectTrusted: boolean }) => LoadedMcpConfig = (
+  await chunkWith("ModelRuntime", "index.js")
+).loadMcpConfig;
+
+/** What is the same for all versions of a package. */
+export function packageIdentity(manager: Sdk.DefaultPackageManager, source: string, scope?: string): string {
+  return (manager as unknown as { getPackageIdentity(source: string, scope?: string): string }).getPackageIdentity(
+    source,
+    scope,
+  );
+}
+
+/** What the session's extensions have as `pi.events`, unless it has a resource loader that is not pi's. */
+export function eventBusOf({ resourceLoader }: Sdk.AgentSession): Sdk.EventBus | undefined {
+  return (resourceLoader as { eventBus?: Sdk.EventBus }).eventBus;
+}
 
 /** Sets up `fetch` as pi's command does, with its proxy and timeout settings. */
 export function configureHttp(settings: Sdk.SettingsManager): void {
@@ -113,4 +132,11 @@ function chunkUrl(prefix: string): string {
   const name = chunkNames.find((candidate) => candidate.startsWith(prefix));
   if (!name) throw new Error(`pi's bundle has no ${prefix}*.js. Reinstall pi-web-runner to get the pi that it pins.`);
   return new URL(`chunks/${name}`, bundle).href;
+}
+
+/** The chunk from which one of the bundle's entries imports `name`. */
+function chunkWith(name: string, entry: string) {
+  const imports = readFileSync(new URL(entry, bundle), "utf8").matchAll(/import\{([^}]*)\}from"([^"]+)"/g);
+  const [, , chunk = ""] = imports.find(([, names]) => names?.split(",").includes(name)) ?? [];
+  return import(new URL(chunk, bundle).href);
 }

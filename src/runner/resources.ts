@@ -1,15 +1,14 @@
 import type { ChildProcess } from "node:child_process";
 import { subscribe } from "node:diagnostics_channel";
 import type { Server } from "node:net";
-import { isSpawningMcpServer } from "./pi.ts";
+import type { Channel } from "./channel.ts";
 
 /** None of the runner's own timers is referenced and it has no server, so any of these is the agent's. */
 const PINNING = new Set(["Timeout", "TCPServerWrap", "PipeServerWrap", "UDPWrap", "FSEventWrap", "StatWatcher"]);
 
-export interface ResourceEvents {
-  /** A child leads a process group of its own, which killing the runner's group would miss. */
-  onGroup(group: number): void;
-  onListenError(error: Error): void;
+export interface ResourceOptions {
+  isSpawningMcpServer?(): boolean;
+  onListenError?(error: Error): void;
 }
 
 /** Follows the children and servers that the agent's code starts. */
@@ -17,22 +16,23 @@ export class Resources {
   readonly #mcpServers = new Set<ChildProcess>();
   readonly #servers = new Set<Server>();
 
-  constructor(events: ResourceEvents) {
+  constructor(channel: Channel, { isSpawningMcpServer, onListenError }: ResourceOptions = {}) {
     subscribe("child_process", (message) => {
       const child = (message as { process: ChildProcess }).process;
-      const isMcp = isSpawningMcpServer();
+      const isMcp = isSpawningMcpServer?.();
       child.once("spawn", () => {
         if (isMcp) this.#mcpServers.add(child.once("exit", () => this.#mcpServers.delete(child)));
-        if (child.pid && leadsGroup(child.pid)) events.onGroup(child.pid);
+        if (!child.pid || !leadsGroup(child.pid)) return;
+        // Killing this process's group would miss it.
+        channel.notify("child", { group: child.pid });
+        channel.flush();
       });
     });
     subscribe("tracing:net.server.listen:asyncEnd", (message) => {
       const { server } = message as { server: Server };
       this.#servers.add(server.once("close", () => this.#servers.delete(server)));
     });
-    subscribe("tracing:net.server.listen:error", (message) =>
-      events.onListenError((message as { error: Error }).error),
-    );
+    subscribe("tracing:net.server.listen:error", (message) => onListenError?.((message as { error: Error }).error));
   }
 
   /** Whether the agent has work of its own going, which sleep would end. pi starts MCP servers again by itself. */

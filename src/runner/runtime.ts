@@ -2,6 +2,8 @@ import type {
   AgentSession,
   AgentSessionServices,
   CreateAgentSessionRuntimeFactory,
+  EventBus,
+  ExtensionAPI,
   ModelRuntime,
 } from "@earendil-works/pi-coding-agent";
 import type {
@@ -31,12 +33,22 @@ export interface Choices {
   thinkingLevel?: ThinkingLevel;
 }
 
+/** What bridges add to a session that is built from a definition. */
+export interface Additions {
+  /** Offered as part of the default set. */
+  tools: ToolDefinition[];
+  /** Appended to the system prompt. */
+  prompts: string[];
+  /** Loaded after the agent's own. */
+  extension?: (api: ExtensionAPI) => void;
+  createEventBus?: () => EventBus;
+}
+
 export interface RuntimeOptions extends Pick<Params<"load">, "stub" | "defaultModel" | "trial"> {
   folders: Folders;
   extensions: Extensions;
   choices: Choices;
-  /** What pi-web adds to the default set. */
-  hostTools: ToolDefinition[];
+  additions: Additions;
   log: Logger;
 }
 
@@ -81,7 +93,7 @@ async function fromDefinition(
       tools: definition.tools && [...definition.tools],
       excludeTools: definition.excludeTools && [...definition.excludeTools],
       noTools: definition.noTools,
-      customTools: [...(definition.customTools ?? []), ...offered(options.hostTools, definition)],
+      customTools: [...(definition.customTools ?? []), ...offered(options.additions.tools, definition)],
     });
     if (created.modelFallbackMessage && currentModel(created.session)) options.log.warn(created.modelFallbackMessage);
     return { ...created, services, diagnostics: [] };
@@ -119,7 +131,7 @@ async function fromFactory(
 
 async function createServices(
   definition: AgentDefinition,
-  { folders, extensions, log }: RuntimeOptions,
+  { folders, extensions, additions, log }: RuntimeOptions,
 ): Promise<AgentSessionServices> {
   const { cwd, cwdTrusted, agentDir } = folders;
   const settingsManager = readSettings(cwd, agentDir, cwdTrusted, log);
@@ -136,7 +148,9 @@ async function createServices(
     // pi refreshes the models again once extensions have added theirs.
     modelRuntime: await pi.ModelRuntime.create({ refreshOnCreate: false }),
     resourceLoaderOptions: {
-      ...(await extensions.loaderOptions(definition, folders, settingsManager)),
+      ...(await extensions.loaderOptions(definition, folders, settingsManager, additions.extension)),
+      eventBus: additions.createEventBus?.(),
+      appendSystemPromptOverride: (base) => [...base, ...additions.prompts],
       noThemes: true,
       // Not `systemPrompt`, which pi reads as a file name whenever such a file exists.
       systemPromptOverride: (base) => prompt ?? base,

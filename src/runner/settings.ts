@@ -6,7 +6,7 @@ import type { Trust } from "../protocol/frames.ts";
 import { pi } from "./pi.ts";
 
 /** pi's settings as the user's files have them. Whatever a session changes stays in its memory. */
-export function readSettings(cwd: string, agentDir: string, projectTrusted: boolean, log: Logger): SettingsManager {
+export function readSettings(cwd: string, agentDir: string, projectTrusted: boolean, log?: Logger): SettingsManager {
   const files = { global: join(agentDir, "settings.json"), project: join(cwd, pi.CONFIG_DIR_NAME, "settings.json") };
   const changed = new Map<string, string>();
   const settings = pi.SettingsManager.fromStorage(
@@ -19,7 +19,7 @@ export function readSettings(cwd: string, agentDir: string, projectTrusted: bool
     },
     { projectTrusted },
   );
-  for (const { scope, error } of settings.drainErrors()) log.warn(`${files[scope]} is ignored: ${error.message}`);
+  for (const { scope, error } of settings.drainErrors()) log?.warn(`${files[scope]} is ignored: ${error.message}`);
   return settings;
 }
 

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
+import { createRequire, flushCompileCache } from "node:module";
 import { dirname, join } from "node:path";
 import type { TransformOptions, TransformResult } from "jiti";
 
@@ -41,8 +41,11 @@ export class Transpiler {
     this.#run({ source, filename: "warm-up.ts", ts: true, async: true, interopDefault: true });
   }
 
-  release(): void {
+  /** Lets go of the compiler, and gives the memory back. */
+  shrink(): void {
     this.#compile = undefined;
+    flushCompileCache();
+    globalThis.gc?.({ type: "major", execution: "sync", flavor: "last-resort" });
   }
 
   #run(options: TransformOptions): TransformResult {

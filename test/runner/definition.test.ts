@@ -40,7 +40,8 @@ async function requestOf(fields) {
 }
 
 const commandsOf = async (session) => (await session.get("/commands")).body.commands.map(({ name }) => name).sort();
-const FOR_EVENTS = `AskUserQuestion escalate_trigger list_available_triggers list_models list_runner_triggers plan_mode
+const FOR_EVENTS =
+  `AskUserQuestion escalate_trigger list_available_sigils list_available_triggers list_models list_runner_triggers plan_mode
   publish_event respond_to_trigger send_message spawn_session subscribe_trigger unsubscribe_trigger
   update_trigger_subscription`.split(/\s+/);
 const custom = `customTools: [${tool("mine", 'return "x";')}]`;

@@ -7,6 +7,7 @@ export * from "./files.ts";
 export * from "./host.ts";
 export * from "./model-server.ts";
 export * from "./processes.ts";
+export * from "./services.ts";
 export * from "./wait.ts";
 
 /** A machine for the current test alone. */

@@ -85,7 +85,8 @@ export class Courier implements Bridge {
   }
 
   dialogOpened(dialog: Dialog): void {
-    if (this.#active.size > 0) this.#limit(dialog);
+    // An approval is a gate, and must shut by itself if nobody is there.
+    if (this.#active.size > 0 || dialog.request.method === "approval") this.#limit(dialog);
   }
 
   async ended(how: "stopped" | "shutdown"): Promise<void> {
@@ -146,8 +147,10 @@ export class Courier implements Bridge {
 
   #limit(dialog: Dialog): void {
     if (dialog.expiresAt !== undefined) return;
-    this.session.bridges.dialogs.cancelAfter(dialog, this.events.settings.dialogMs);
-    this.events.attention.announceDialog(this.session, dialog);
+    const { session, events } = this;
+    session.bridges.dialogs.cancelAfter(dialog, events.settings.dialogMs);
+    if (this.#active.size > 0 || this.#mayHaveWork || session.stream.clientCount === 0)
+      events.attention.announceDialog(session, dialog);
   }
 
   async #ringWhenFree(): Promise<void> {

@@ -37,8 +37,9 @@ export class Publisher {
 
   async publish(request: PublishRequest): Promise<Published> {
     const { type, payload, summary, fireId, responseContract, source } = request;
-    // Those that the host makes up are apart from those of callers, and each webhook's from all others.
-    const scope = source.auth === "signature" ? source.id : source.auth === "host" ? "host" : "caller";
+    // The host's are apart from those of the user and their sessions, and each webhook's and service's from all others.
+    const scope =
+      { host: "host", token: "caller", session: "caller" }[source.auth as string] ?? `${source.kind}:${source.id}`;
     const fire_key = fireId === undefined ? null : `${scope} ${fireId}`;
     const earlier = await this.#earlier(fire_key);
     if (earlier) return earlier;

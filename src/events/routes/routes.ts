@@ -72,6 +72,7 @@ export class EventRoutes {
     const named = routeIds && [...new Set(routeIds)].flatMap((id) => this.#held.get(id)?.route ?? []);
     return (named ?? this.#index.candidates(type, payload))
       .filter((route) => route.eventType === type && !route.disabled && passesAll(route, payload))
+      .filter((route) => this.events.typeSource?.admits(route, payload) ?? true)
       .sort(byAge);
   }
 
@@ -149,6 +150,7 @@ export class EventRoutes {
     if (eventType.startsWith("time:") && !isSchedule(route))
       throw invalid("eventType", "the time types are time:timer_fired, time:at and time:cron");
     if (isSchedule(route)) route.nextRunAt = nextRunOf(route, old?.route);
+    else if (this.events.typeSource) route.params = this.events.typeSource.checkParams(route);
 
     let home: Held["home"];
     if (target.kind === "spawn") this.events.spawns.describe(target.spec, { field: "target.spec." });
@@ -196,6 +198,7 @@ export class EventRoutes {
       const its = this.#bySession.get(sessionIdOf(old));
       if (its?.delete(old) && its.size === 0) this.#bySession.delete(sessionIdOf(old));
     }
+    this.events.typeSource?.routeChanged(old, held?.route);
     if (!held) return void this.#held.delete(id);
     const { route } = held;
     this.#held.set(id, held);

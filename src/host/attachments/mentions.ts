@@ -6,6 +6,9 @@ import type { Session } from "../session.ts";
 /** Code matches too, with no groups, so that what is inside it is left alone. */
 const MENTION = /```[^`]*```|`[^`\n]+`|(?<=^|[\s(])@(attachment|catalog|file):("[^"\n]+"|[\w.-]*[\w-]|(?=\S))/g;
 
+/** A shell command is left as it is. */
+const NONE = /(?!)/g;
+
 /** The text that the model gets for a message: a marker line for each attachment, and a marker for each mention. */
 export async function withMarkers(
   session: Session,
@@ -14,16 +17,16 @@ export async function withMarkers(
   const { attachments, catalog } = session.bridges;
   const attached = [...new Set(attachmentIds)].map((id) => attachments.get(id).attachment);
   const mentioned = new Map<string, (typeof attached)[number]>();
-  const isShell = message.startsWith("!");
-  for (const [mention, kind, id = ""] of isShell ? [] : message.matchAll(MENTION)) {
+  const mentions = message.startsWith("!") ? NONE : MENTION;
+  for (const [mention, kind, id = ""] of message.matchAll(mentions)) {
     if (kind === "attachment" && attachments.has(id)) mentioned.set(mention, attachments.get(id).attachment);
     if (kind === "catalog" && id && (await catalog.exists()))
       mentioned.set(mention, (await catalog.materialize(id)).attachment);
   }
 
-  const text = message.replace(MENTION, (mention, kind, name) => {
+  const text = message.replace(mentions, (mention, kind, name) => {
     const attachment = mentioned.get(mention);
-    return attachment ? markerOf(attachment) : kind === "file" && !isShell ? `@${name}` : mention;
+    return attachment ? markerOf(attachment) : kind === "file" ? `@${name}` : mention;
   });
   const markers = attached.map(markerOf).join("\n");
   // A message that was taken back, or forked from, comes again with its markers already in it.

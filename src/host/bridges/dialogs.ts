@@ -1,7 +1,8 @@
-import type { UiRequest, UiResponse } from "../../protocol/agent.ts";
+import type { Approval, UiRequest, UiResponse } from "../../protocol/agent.ts";
 import { DIALOG_METHODS } from "../../protocol/constants.ts";
 import { PiWebError } from "../../protocol/errors.ts";
 import type { Control } from "../../protocol/stream.ts";
+import { invalid } from "../../protocol/validate.ts";
 import type { Session } from "../session.ts";
 import type { Bridge, FrameHandlers } from "./bridge.ts";
 
@@ -83,8 +84,11 @@ export class DialogsBridge implements Bridge {
   }
 }
 
-function assertFits(response: UiResponse, { method, options }: UiRequest): void {
+function assertFits(response: UiResponse, { method, options, fields = [] }: UiRequest): void {
   if (response.cancelled) return;
+  const editable = (fields as Approval["fields"]).filter((one) => one.editable).map(({ key }) => key);
+  const fixed = Object.keys(response.edits ?? {}).find((key) => !editable.includes(key));
+  if (fixed !== undefined) throw invalid(`edits.${fixed}`, "is not an editable field");
   const field = method === "confirm" ? "confirmed" : "value";
   const refuse = (message: string) => new PiWebError("VALIDATION_FAILED", message, { fields: [field] });
   if (response[field] === undefined) throw refuse(`A ${method} dialog is answered with "${field}" or "cancelled".`);

@@ -33,6 +33,8 @@ export class Runner {
   listener?: RunnerListener;
   /** Why the runner is gone or going. */
   failure?: PiWebError;
+  /** Once it has exited: whether it was told to, or said why. */
+  wasExpected = false;
 
   readonly #calls = new Calls((frame) => this.send(frame));
   readonly #boot = Promise.withResolvers<void>();
@@ -44,6 +46,8 @@ export class Runner {
   constructor(
     private readonly child: ChildProcessWithoutNullStreams,
     private readonly reaper: Reaper,
+    /** What errors call it, if it runs a service. */
+    private readonly serviceName?: string,
   ) {
     if (child.pid) reaper.add(child.pid, this);
     child.stdin.on("error", () => {}); // The exit says more than EPIPE does.
@@ -51,7 +55,7 @@ export class Runner {
     this.#frames = readFrames(child.stdout, {
       onFrame: (frame) => this.#onFrame(frame),
       onStray: (text) => this.#onOutput(text),
-      onOverflow: (error) => this.kill(crashed(error.message)),
+      onOverflow: (error) => this.kill(this.#crashed(error.message)),
     });
     this.booted = this.#boot.promise;
     this.exited = this.#awaitExit();
@@ -93,7 +97,9 @@ export class Runner {
 
   /** Replaces the runner if its event loop stays blocked for `limitMs` while calls wait. */
   killIfBlocked(limitMs: number): void {
-    this.#calls.watch(limitMs, () => this.kill(crashed(`The agent blocked its event loop for over ${limitMs} ms`)));
+    this.#calls.watch(limitMs, () =>
+      this.kill(this.#crashed(`${this.serviceName ?? "The agent"} blocked its event loop for over ${limitMs} ms`)),
+    );
   }
 
   /** Lets the agent run its `session_shutdown` hooks. Calls that still wait fail with `reason`. */
@@ -139,6 +145,11 @@ export class Runner {
       .then(() => this.#frames.resume());
   }
 
+  #crashed(cause: string): PiWebError {
+    const next = this.serviceName ? "It is started again" : "The session continues in a new runner";
+    return new PiWebError("RUNNER_CRASHED", `${cause}. ${next}; see its log.`);
+  }
+
   #onOutput(text: string): void {
     this.#outputTail = (this.#outputTail + text).slice(-OUTPUT_TAIL_CHARS);
     this.listener?.onOutput(text);
@@ -167,15 +178,12 @@ export class Runner {
     child.stderr.destroy();
 
     const tail = this.lastOutput;
-    this.failure ??= crashed(`The runner ${how}`);
+    this.wasExpected = this.failure !== undefined;
+    this.failure ??= this.#crashed(`${this.serviceName ?? "The runner"} ${how}`);
     this.#boot.reject(
       new PiWebError("RUNNER_CRASHED", `A runner ${how} before it was ready${tail ? `:\n${tail}` : "."}`),
     );
     this.#calls.failAll(this.failure, { hasExited: true });
     return this.failure;
   }
-}
-
-function crashed(cause: string): PiWebError {
-  return new PiWebError("RUNNER_CRASHED", `${cause}. The session continues in a new runner; see its log.`);
 }

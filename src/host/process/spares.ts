@@ -67,6 +67,11 @@ export class Spares implements AsyncDisposable {
     return promise.finally(() => signal.removeEventListener("abort", giveUp));
   }
 
+  /** A process for a service, which its errors call `name`. Runners that are waited for go first. */
+  startService(env: Record<string, string>, cwd: string, name: string): Promise<Runner> {
+    return this.#spawns.add(() => this.#boot(env, { cwd, name }), { priority: -1 });
+  }
+
   /** Call when a request may have become urgent. */
   handOut(): void {
     for (const runner of this.#ready) {
@@ -115,9 +120,9 @@ export class Spares implements AsyncDisposable {
     }
   }
 
-  async #boot(env: Record<string, string>): Promise<Runner> {
+  async #boot(env: Record<string, string>, service?: { cwd: string; name: string }): Promise<Runner> {
     if (this.#isClosed) throw shuttingDown();
-    const runner = new Runner(spawnRunner(this.options.bootstrap, env), this.#reaper);
+    const runner = new Runner(spawnRunner(this.options.bootstrap, env, service?.cwd), this.#reaper, service?.name);
     this.#all.add(runner);
     void runner.exited.then(() => {
       this.#all.delete(runner);

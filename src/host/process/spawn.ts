@@ -10,14 +10,19 @@ const MOVE_PIPES = 'exec "$@" --moved-pipes 3<&0 4>&1 0</dev/null 1>&2';
 /** Without these glibc keeps the 10 MB that loading pi frees. The runner drops them from the agent's environment. */
 const ALLOCATOR = { MALLOC_ARENA_MAX: "1", MALLOC_MMAP_THRESHOLD_: "262144" };
 
-/** Starts a spare runner as the leader of its own process group, so that Ctrl-C reaches only the host. */
-export function spawnRunner(bootstrap: string, env: Record<string, string>): ChildProcessWithoutNullStreams {
-  const node = [process.execPath, "--expose-gc", bootstrap, "--spare"];
+/** Starts a spare runner, or with a `serviceDir` to work in a service's process, as the leader of its own process group, so that Ctrl-C reaches only the host. */
+export function spawnRunner(
+  bootstrap: string,
+  env: Record<string, string>,
+  serviceDir?: string,
+): ChildProcessWithoutNullStreams {
+  const node = [process.execPath, "--expose-gc", bootstrap, serviceDir ? "--service" : "--spare"];
   const isPosix = process.platform !== "win32";
   const [file = "", ...args] = isPosix ? ["/bin/sh", "-c", MOVE_PIPES, "pi-web-runner", ...node] : node;
   const options = {
     env: { ...ALLOCATOR, ...env, PI_WEB_NODE: process.execPath },
     extendEnv: false,
+    cwd: serviceDir,
     detached: isPosix,
     cleanup: false,
     buffer: false,

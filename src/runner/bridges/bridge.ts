@@ -1,20 +1,29 @@
 import type { AgentSession, AgentSessionRuntime, ExtensionUIContext } from "@earendil-works/pi-coding-agent";
 import type { Logger, ToolDefinition } from "../../kit/index.ts";
-import type { CommandType, Params, Result } from "../../protocol/frames.ts";
+import type { Params } from "../../protocol/frames.ts";
 import type { Attachments } from "../attachment-context.ts";
 import type { Channel } from "../channel.ts";
+import type { CommandHandlers } from "../commands.ts";
 import type { Agent } from "../definition.ts";
+import type { Folders } from "../extensions.ts";
 import type { HostLink } from "../host-link.ts";
+import type { Modules } from "../modules.ts";
+import type { OpenDialogs } from "../open-dialogs.ts";
 import type { Resources } from "../resources.ts";
-import type { Choices } from "../runtime.ts";
+import type { Additions, Choices } from "../runtime.ts";
 import type { TurnTracker } from "../turn-tracker.ts";
-
-export type CommandHandlers = { [T in CommandType]?: (params: Params<T>) => Result<T> | Promise<Result<T>> };
+import type { readConfigs } from "../user-config.ts";
 
 /** One concern that pi-web adds to a pi session. It exists before the agent's first line runs. */
 export interface Bridge {
   /** Commands that no bridge takes go to pi. */
   commands?: CommandHandlers;
+  /** The definition has loaded, and pi's session is about to be built from it and `additions`. */
+  prepare?(plan: {
+    folders: Folders;
+    configs: ReturnType<typeof readConfigs>;
+    additions: Additions;
+  }): void | Promise<void>;
   /** Added to the default set. */
   tools?: ToolDefinition[];
   /** The session is now this runner's, so what was held back may be sent. */
@@ -32,6 +41,8 @@ export interface BridgeContext {
   readonly channel: Channel;
   readonly host: HostLink;
   readonly turn: TurnTracker;
+  readonly dialogs: OpenDialogs;
+  readonly modules: Modules;
   /** Absent in a runner that has no host. */
   readonly attachments?: Attachments;
   readonly log: Logger;
@@ -43,8 +54,6 @@ export interface BridgeContext {
   readonly session: AgentSession;
   /** Settles when `session_start` has ended, and pi's session is not being replaced. */
   started(): Promise<void>;
-  /** A dialog is open: if `session_start` opened it, the session is as ready as it can get. */
-  waitsForUser(): void;
 }
 
 /** Replaces parts of the UI that pi's RPC mode gives to extensions. */

@@ -1,3 +1,4 @@
+import { addOnsBridge } from "./add-ons.ts";
 import { agentStateBridge } from "./agent-state.ts";
 import { attachmentsBridge } from "./attachments.ts";
 import type { Bridge, BridgeContext } from "./bridge.ts";
@@ -11,6 +12,7 @@ import { modelsBridge } from "./models.ts";
 import { questionsBridge } from "./questions.ts";
 import { residencyBridge } from "./residency.ts";
 import { routesBridge } from "./routes.ts";
+import { sdkBridge } from "./sdk.ts";
 import { stateBridge } from "./state.ts";
 import { surfacesBridge } from "./surfaces.ts";
 import { toolsBridge } from "./tools.ts";
@@ -29,6 +31,8 @@ const BRIDGES = [
   eventsBridge,
   questionsBridge,
   modelsBridge,
+  sdkBridge,
+  addOnsBridge,
   dialogsBridge,
   displayBridge,
   commandsBridge,

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { UI_DETAILS_KEY } from "../../protocol/constants.ts";
 import { messageOf, PiWebError } from "../../protocol/errors.ts";
 import type { Params, Result } from "../../protocol/frames.ts";
+import { OWN_EXTENSION } from "../extensions.ts";
 import { ai } from "../pi.ts";
 import type { Bridge, BridgeContext } from "./bridge.ts";
 
@@ -55,11 +56,14 @@ export function workbenchBridge(context: BridgeContext): Bridge {
           skills: resourceLoader
             .getSkills()
             .skills.map(({ name, description, filePath }) => ({ name, description, path: filePath })),
-          extensions: resourceLoader.getExtensions().extensions.map(({ path, commands, tools }) => ({
-            path,
-            commands: [...commands.keys()],
-            tools: [...tools.keys()],
-          })),
+          extensions: resourceLoader
+            .getExtensions()
+            .extensions.filter(({ path }) => path !== `<inline:${OWN_EXTENSION}>`)
+            .map(({ path, commands, tools }) => ({
+              path,
+              commands: [...commands.keys()],
+              tools: [...tools.keys()],
+            })),
         };
       },
     },

@@ -1,0 +1,21 @@
+import { existsSync, realpathSync } from "node:fs";
+import type { DefaultPackageManager } from "@earendil-works/pi-coding-agent";
+import type { InstalledPackage } from "../protocol/services.ts";
+import { packageIdentity } from "./pi.ts";
+
+/** The packages in pi's settings. */
+export function listPackages(manager: DefaultPackageManager): InstalledPackage[] {
+  return manager.listConfiguredPackages().map(({ source, scope, installedPath }) => ({
+    source,
+    scope,
+    identity: identityOf(manager, source, scope),
+    dir: installedPath && realpathSync(installedPath),
+  }));
+}
+
+/** Without `scope`, a local path is taken from the working folder. */
+export function identityOf(manager: DefaultPackageManager, source: string, scope?: InstalledPackage["scope"]): string {
+  return packageIdentity(manager, source, scope).replace(/(?<=^local:).*/, (path) =>
+    existsSync(path) ? realpathSync(path) : path,
+  );
+}

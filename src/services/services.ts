@@ -1,0 +1,229 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, realpathSync, unwatchFile, watchFile } from "node:fs";
+import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
+import PQueue from "p-queue";
+import * as z from "zod";
+import type { Events } from "../events/events.ts";
+import { type AddOn, hostTool } from "../host/add-on.ts";
+import type { Bridge } from "../host/bridges/bridge.ts";
+import type { HostContext } from "../host/context.ts";
+import type { Session } from "../host/session.ts";
+import { isInside } from "../host/source/paths.ts";
+import { messageOf, PiWebError } from "../protocol/errors.ts";
+import { Id, Payload } from "../protocol/events.ts";
+import type { ResolvedSigil, ServiceMessage, SessionMode, SigilDef } from "../protocol/services.ts";
+import { type Sigil, withPlainSigils } from "../protocol/sigils.ts";
+import { invalid } from "../protocol/validate.ts";
+import { readConfig, userDir } from "./config.ts";
+import { type Found, findGranted, findLocal, ownDir, serviceFolders } from "./discovery.ts";
+import { readOverlay } from "./overlay.ts";
+import { Service } from "./service.ts";
+import { BUILT_IN_SIGILS, resolveSigil } from "./sigils.ts";
+import { Subscriptions } from "./subscriptions.ts";
+
+const POLL = { interval: 500, persistent: false };
+
+/** All services of a host, and where they meet its sessions. */
+export class Services implements AddOn, AsyncDisposable {
+  /** In the order in which they claim ids. */
+  all: Service[] = [];
+  problems: string[] = [];
+  readonly host: HostContext;
+  readonly tools = [
+    hostTool(
+      "list_available_sigils",
+      "List the [[type:id key=value]] references that the user's app shows as chips when you write them outside code.",
+      z.object({ sessionId: Id.optional() }),
+      () => ({ sigils: this.sigils.map(({ resolve: _, icon: __, ...sigil }) => sigil) }),
+    ),
+  ];
+
+  readonly #subscriptions: Subscriptions;
+  readonly #scans = new PQueue({ concurrency: 1 });
+  readonly #watched: string[];
+  readonly #onFileChange = () => void this.rescan();
+  #granted: Found[] = [];
+  #isClosed = false;
+
+  constructor(readonly events: Events) {
+    this.host = events.sessions.host;
+    this.#subscriptions = new Subscriptions(this, events);
+    events.typeSource = this.#subscriptions;
+    const own = ownDir(this.host);
+    const underWatch = [...serviceFolders(this.host), ...(own ? [join(own, "package.json")] : [])];
+    this.#watched = [userDir("config.json"), ...(this.host.settings.watch ? underWatch : [])];
+  }
+
+  /** A grant or its revocation counts at once. Nothing waits for a service to start. */
+  start(): void {
+    for (const path of this.#watched) watchFile(path, POLL, this.#onFileChange);
+    void this.rescan();
+  }
+
+  /** Starts the services that have appeared, and stops those that have gone, or lost their grant. */
+  rescan(): Promise<void> {
+    return this.#scans.add(async () => {
+      const problems: string[] = [];
+      const attempt = <T>(work: () => T | Promise<T>) =>
+        Promise.resolve()
+          .then(work)
+          .catch((error) => void problems.push(messageOf(error)));
+      // A config that cannot be read grants nothing, and may be what turns a service off.
+      const config = await attempt(readConfig);
+      const disabled = [
+        ...(config?.disabledRunnerServices ?? []),
+        ...(this.host.settings.env.PIZZAPI_DISABLED_RUNNER_SERVICES?.split(/[\s,]+/) ?? []),
+      ];
+      const local = (await attempt(() => findLocal(this.host, problems))) ?? [];
+      await this.#run([...local, ...this.#granted], disabled, []);
+      this.#granted = (await attempt(() => findGranted(this.host, config?.overlayServiceGrants ?? [], problems))) ?? [];
+      await this.#run([...local, ...this.#granted], disabled, problems);
+      for (const message of problems)
+        if (!this.problems.includes(message) && !this.#isClosed) this.events.warn(`A service is not run. ${message}`);
+      this.problems = problems;
+    });
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#isClosed = true;
+    for (const path of this.#watched) unwatchFile(path, this.#onFileChange);
+    await Promise.all(this.all.map((service) => service.stop()));
+  }
+
+  find(id: string): Service | undefined {
+    return this.all.find((service) => service.id === id);
+  }
+
+  get(id: string): Service {
+    const service = this.find(id);
+    if (!service) throw new PiWebError("NOT_FOUND", `There is no service "${id.slice(0, 100)}".`);
+    return service;
+  }
+
+  assertUnclaimed(id: string, by: Service): void {
+    const other = this.all.find((service) => service !== by && service.id === id && !service.declaration?.isBare);
+    if (other) throw new Error(`${other.found.file} already has the id "${id}"`);
+  }
+
+  onStarted(service: Service): void {
+    this.#subscriptions.sendSnapshot(service);
+  }
+
+  get modes(): SessionMode[] {
+    return this.all.flatMap(({ declaration }) => declaration?.sessionModes ?? []);
+  }
+
+  async openWorkspace(modeId: string): Promise<string> {
+    const mode = this.modes.find(({ id }) => id === modeId);
+    if (!mode) throw invalid("mode", `must be one of: ${this.modes.map(({ id }) => id).join(", ")}`);
+    await mkdir(mode.workspace, { recursive: true });
+    return mode.workspace;
+  }
+
+  /** That of the innermost workspace in which the session works. */
+  modeOf({ record }: Session): SessionMode | undefined {
+    const holds = ({ workspace }: SessionMode) =>
+      existsSync(workspace) && isInside(record.cwd, realpathSync(workspace));
+    return this.modes.filter(holds).sort((a, b) => b.workspace.length - a.workspace.length)[0];
+  }
+
+  /** Those whose panels and triggers a session sees. */
+  shownIn(session?: Session): Service[] {
+    const mode = session && this.modeOf(session);
+    return this.all.filter(
+      ({ declaration }) => !session || !declaration?.modes.length || declaration.modes.includes(mode?.id ?? ""),
+    );
+  }
+
+  get sigils(): SigilDef[] {
+    const declared = this.all.flatMap(({ declaration }) => declaration?.sigils ?? []);
+    const taken = declared.flatMap(({ type, aliases = [] }) => [type, ...aliases]);
+    return [...declared, ...BUILT_IN_SIGILS.filter(({ type }) => !taken.includes(type))];
+  }
+
+  async resolve({ type, ...sigil }: Omit<Sigil, "raw">): Promise<ResolvedSigil | undefined> {
+    const { sigils } = this;
+    const { serviceId = "", resolve } =
+      sigils.find((one) => one.type === type) ?? sigils.find(({ aliases }) => aliases?.includes(type)) ?? {};
+    const port = this.find(serviceId)?.port;
+    return port && resolve ? resolveSigil(port, resolve, sigil) : undefined;
+  }
+
+  /** Asks for each once, and a few at a time. */
+  withPlainSigils(markdown: string): Promise<string> {
+    const asked = new Map<string, Promise<ResolvedSigil | undefined>>();
+    const queue = new PQueue({ concurrency: 8 });
+    return withPlainSigils(markdown, async (sigil) => {
+      if (!asked.has(sigil.raw))
+        asked.set(
+          sigil.raw,
+          queue.add(() => this.resolve(sigil)),
+        );
+      return (await asked.get(sigil.raw))?.text;
+    });
+  }
+
+  /** Only to the service that it names. */
+  toService({ serviceId, type, payload, requestId, sessionId }: ServiceMessage): void {
+    const id = randomUUID();
+    const fields = Payload.safeParse(payload).success ? Object(payload) : {};
+    this.get(serviceId).tell("service_message", {
+      message: { serviceId, type, id, requestId, sessionId, payload: { ...fields, id, sessionId } },
+    });
+  }
+
+  /** To the runner and the viewers of the session that it names, or of all. It wakes none. */
+  toSessions(message: ServiceMessage): void {
+    const { sessions } = this.events;
+    for (const session of message.sessionId === undefined ? sessions.inMemory : [sessions.peek(message.sessionId)]) {
+      session?.stream.control({ control: "service-message", message });
+      session?.lifecycle.runner?.send({ type: "service_message", message });
+    }
+  }
+
+  bridge(session: Session): Bridge {
+    const missing = new Set<string>();
+    return {
+      frames: {
+        service_message: ({ message }) => {
+          const send = () => {
+            if (this.find(message.serviceId)) return this.toService({ ...message, sessionId: session.id });
+            if (!missing.has(message.serviceId))
+              session.bridges.log.host(
+                "warn",
+                `There is no service "${message.serviceId}", so messages to it are dropped.`,
+              );
+            missing.add(message.serviceId);
+          };
+          // It may be about to be found.
+          void this.#scans.add(send);
+        },
+      },
+      requests: {
+        read_overlay: ({ dir }) => {
+          const { services: _, ...overlay } = readOverlay(dir);
+          return overlay;
+        },
+      },
+      ended: (how) => {
+        for (const service of how === "stopped" ? this.all : [])
+          service.tell("service_session_ended", { sessionId: session.id });
+      },
+    };
+  }
+
+  async #run(found: readonly Found[], disabled: readonly string[], problems: string[]): Promise<void> {
+    if (this.#isClosed) return;
+    const before = this.all;
+    this.all = [];
+    for (const one of new Map(found.map((each) => [each.key, each])).values()) {
+      const service = before.find((old) => old.found.key === one.key) ?? new Service(one, this);
+      const first = this.find(service.id);
+      if (first) problems.push(`${first.found.file} already has the id "${service.id}" (${one.file})`);
+      else if (!disabled.includes(service.id)) this.all.push(service);
+    }
+    await Promise.all(before.filter((old) => !this.all.includes(old)).map((old) => old.stop()));
+    for (const service of this.all) if (!before.includes(service)) service.lifecycle.wake();
+  }
+}
