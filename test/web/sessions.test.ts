@@ -23,6 +23,27 @@ inChromium("sessions in the app", () => {
     await page.getByText("Send a message to begin.").waitFor();
   });
 
+  test("a stream that goes silent says Reconnecting, and carries on once it is heard again", async () => {
+    const { session } = await serve(AGENT);
+    const profile = await newProfile();
+    await profile.clock.install();
+    let isSilent = false;
+    const { promise: heard, resolve: speak } = Promise.withResolvers();
+    await profile.routeWebSocket(/stream/, async (socket) => {
+      if (isSilent) await heard;
+      socket.connectToServer().onMessage((message) => isSilent || socket.send(message));
+    });
+    const page = await openSession(profile, session);
+    isSilent = true;
+    await session.ask("unheard");
+    await profile.clock.fastForward(36_000);
+    await page.getByText("Reconnecting").waitFor();
+    isSilent = false;
+    speak();
+    await page.getByText("echo: unheard").waitFor();
+    await page.getByText("Reconnecting").waitFor({ state: "hidden" });
+  });
+
   test("--open hands the link to the browser", async () => {
     const { machine, host } = await serve(AGENT);
     await host.stop();

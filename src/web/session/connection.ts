@@ -54,10 +54,10 @@ export class Connection {
       if (!hasOpened) this.handlers.onLink("open");
       hasOpened = true;
       this.#failures = 0;
-      this.#restartIn(STALLED_AFTER_MS);
+      this.#watchForStall();
       parser.feed(text);
     };
-    this.#restartIn(STALLED_AFTER_MS);
+    this.#watchForStall();
 
     let link: Link = "reconnecting";
     try {
@@ -72,15 +72,19 @@ export class Connection {
     if (signal.aborted) return;
     if (!hasOpened) this.handlers.onLink(link);
     if (link === "gone") clearTimeout(this.#timer);
-    else this.#restartIn(RETRY_MS[Math.min(this.#failures++, RETRY_MS.length - 1)]);
+    else this.#after(RETRY_MS[Math.min(this.#failures++, RETRY_MS.length - 1)], () => this.restart());
   }
 
-  #restartIn(ms: number | undefined): void {
-    clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => {
-      if (ms === STALLED_AFTER_MS) this.handlers.onLink("reconnecting");
+  #watchForStall(): void {
+    this.#after(STALLED_AFTER_MS, () => {
+      this.handlers.onLink("reconnecting");
       this.restart();
-    }, ms);
+    });
+  }
+
+  #after(ms: number | undefined, run: () => void): void {
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(run, ms);
   }
 }
 
