@@ -1,5 +1,14 @@
 import { ArrowDown } from "lucide-react";
-import { type Ref, useEffect, useImperativeHandle, useLayoutEffect, useMemo, useRef, useState } from "react";
+import {
+  type Ref,
+  useEffect,
+  useEffectEvent,
+  useImperativeHandle,
+  useLayoutEffect,
+  useMemo,
+  useRef,
+  useState,
+} from "react";
 import { Virtualizer } from "virtua";
 import type { ItemOf } from "../session/items.ts";
 import { useSession, useView } from "../session/session.ts";
@@ -35,25 +44,21 @@ export function Conversation({ agentName, ref }: { agentName: string; ref: Ref<C
   };
   useImperativeHandle(ref, () => ({ follow }));
 
+  const onResize = useEffectEvent(() => {
+    const box = scroller.current;
+    if (scroll.isFollowing) box?.scrollTo({ top: box.scrollHeight });
+    // A page of hidden messages or tool results may leave nothing to scroll.
+    if (box?.scrollHeight === box?.clientHeight) readEarlier();
+  });
+  // biome-ignore lint/correctness/useExhaustiveDependencies: a page may add no height, and a new observer reports anyway
   useEffect(() => {
-    const observer = new ResizeObserver(
-      () => scroll.isFollowing && scroller.current?.scrollTo({ top: scroller.current.scrollHeight }),
-    );
+    const observer = new ResizeObserver(() => onResize());
     for (const element of [scroller.current, content.current]) if (element) observer.observe(element);
     return () => observer.disconnect();
-  }, [scroll]);
+  }, [history]);
   const hasPrepended = earlier > scroll.earlier;
   useLayoutEffect(() => {
     scroll.earlier = earlier;
-  });
-
-  // A page of hidden messages or tool results may leave nothing to scroll.
-  useEffect(() => {
-    const timer = setTimeout(
-      () => scroller.current?.scrollHeight === scroller.current?.clientHeight && readEarlier(),
-      100,
-    );
-    return () => clearTimeout(timer);
   });
 
   function onScroll({
