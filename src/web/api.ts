@@ -10,6 +10,10 @@ export interface Uploaded {
   displayUrl: string;
 }
 
+export function sessionPath(sessionId: string): string {
+  return `/api/sessions/${sessionId}`;
+}
+
 export function get<T>(
   path: string,
   query?: Record<string, string | number | undefined>,

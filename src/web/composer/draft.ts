@@ -1,6 +1,6 @@
 import { createStore } from "zustand";
 import { messageOf } from "../../protocol/errors.ts";
-import { type Uploaded, upload } from "../api.ts";
+import { sessionPath, type Uploaded, upload } from "../api.ts";
 import { recall, remember } from "../storage.ts";
 
 export interface DraftFile {
@@ -19,8 +19,8 @@ interface Contents {
 const drafts = new Map<string, Draft>();
 
 /** A draft outlasts its page, since an upload or a send may end after the user has gone to another session. */
-export function draftOf(sessionId: string, sessionPath: string): Draft {
-  const draft = drafts.get(sessionId) ?? new Draft(sessionId, sessionPath);
+export function draftOf(sessionId: string): Draft {
+  const draft = drafts.get(sessionId) ?? new Draft(sessionId);
   drafts.set(sessionId, draft);
   return draft;
 }
@@ -29,15 +29,14 @@ export function draftOf(sessionId: string, sessionPath: string): Draft {
 export class Draft {
   readonly store;
   readonly #key: string;
+  readonly #attachmentsPath: string;
   readonly #uploads = new Map<string, AbortController>();
   readonly #sending = new Set<Contents>();
   /** The text that the agent last gave or was given. */
   #knownToAgent = "";
 
-  constructor(
-    sessionId: string,
-    private readonly sessionPath: string,
-  ) {
+  constructor(sessionId: string) {
+    this.#attachmentsPath = `${sessionPath(sessionId)}/attachments`;
     this.#key = `draft ${sessionId}`;
     // This tab's own copy comes first: another tab may have changed the shared one.
     const shared = recall(this.#key, { text: "", files: [] });
@@ -82,7 +81,7 @@ export class Draft {
         }));
       this.#uploads.set(key, controller);
       this.store.setState((now) => ({ files: [...now.files, { key, name: file.name, progress: 0 }] }));
-      upload(`${this.sessionPath}/attachments`, file, (progress) => change({ progress }), controller.signal)
+      upload(this.#attachmentsPath, file, (progress) => change({ progress }), controller.signal)
         .then(
           (uploaded) => change({ uploaded }),
           (error) => change({ error: messageOf(error) }),

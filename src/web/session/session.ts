@@ -1,7 +1,7 @@
 import { createContext, useContext } from "react";
 import { createStore, useStore } from "zustand";
 import type { Control, StreamEvent } from "../../protocol/stream.ts";
-import { codeOf, get, post } from "../api.ts";
+import { codeOf, get, post, sessionPath } from "../api.ts";
 import { type Draft, draftOf } from "../composer/draft.ts";
 import { formatDuration } from "../ui/format.ts";
 import { toast, toastError } from "../ui/toasts.tsx";
@@ -23,8 +23,8 @@ export class Session {
   #drawTimer?: ReturnType<typeof setTimeout>;
 
   constructor(readonly id: string) {
-    this.path = `/api/sessions/${id}`;
-    this.draft = draftOf(id, this.path);
+    this.path = sessionPath(id);
+    this.draft = draftOf(id);
     this.#pages = new HistoryPages(this.path);
   }
 
