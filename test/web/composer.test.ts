@@ -121,6 +121,27 @@ inChromium("the composer", () => {
     expect(await rows()).toEqual(["user-row", "tool-row", "text-row"]);
   });
 
+  test("take back and fork return an attachment as a chip", async () => {
+    const { page, box, say, button, sees, session } = await open();
+    const release = holdReply();
+    await say("go");
+    await sees("so far");
+    const { attachment } = (await session.upload("notes.txt", "x")).body;
+    await session.send("read it", { attachmentIds: [attachment.id], streamingBehavior: "followUp" });
+    await button("Take back").click();
+    await button("Remove notes.txt").waitFor();
+    expect(await box.inputValue()).toBe("read it");
+
+    release();
+    await sees("and the rest");
+    await box.press("Enter");
+    await sees("echo:");
+    await button("Fork from here").nth(1).click();
+    await button("Fork").click();
+    await page.getByRole("list", { name: "Attachments" }).getByText("notes.txt").waitFor();
+    expect(await box.inputValue()).toBe("read it");
+  });
+
   test("the Enter that confirms IME input, and Shift+Enter, send nothing", async () => {
     const { box, sees, session } = await open();
     await box.fill("にほん");

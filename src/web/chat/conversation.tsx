@@ -89,7 +89,7 @@ export function Conversation({ agentName, ref }: { agentName: string; ref: Ref<C
   async function fork({ entryId }: ItemOf<"user">): Promise<void> {
     const { text = "", cancelled } = await session.post<{ text?: string; cancelled?: boolean }>("/fork", { entryId });
     if (cancelled) throw new Error("An extension cancelled the fork.");
-    session.draft.restore(text);
+    await session.draft.restoreSent(text);
     follow();
   }
 

@@ -97,7 +97,7 @@ async function stop(session: Session): Promise<void> {
 
 async function takeBack(session: Session): Promise<void> {
   const { steering, followUp } = await session.post<Queue>("/clear_queue");
-  session.draft.restore([...steering, ...followUp].join("\n\n"));
+  await session.draft.restoreSent([...steering, ...followUp].join("\n\n"));
 }
 
 function Waiting() {

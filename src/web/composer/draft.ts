@@ -1,6 +1,8 @@
 import { createStore } from "zustand";
+import type { Attachment } from "../../protocol/attachments.ts";
 import { messageOf } from "../../protocol/errors.ts";
-import { sessionPath, type Uploaded, upload } from "../api.ts";
+import { MARKER } from "../../protocol/markers.ts";
+import { get, sessionPath, type Uploaded, upload } from "../api.ts";
 import { recall, remember } from "../storage.ts";
 
 export interface DraftFile {
@@ -15,6 +17,14 @@ interface Contents {
   text: string;
   files: DraftFile[];
 }
+
+interface Listed {
+  attachments: (Attachment & { displayUrl: string })[];
+}
+
+const MARKER_LINE = new RegExp(`^${MARKER.source}$\\n*`, "gm");
+
+const newKey = () => `${Date.now()} ${Math.random()}`;
 
 const drafts = new Map<string, Draft>();
 
@@ -53,6 +63,25 @@ export class Draft {
     this.store.setState((now) => merge([{ text, files }, now]));
   }
 
+  /** Puts back a message that the host has had, in which each attachment has become a marker. */
+  async restoreSent(sent: string): Promise<void> {
+    const ids = new Set([...sent.matchAll(MARKER)].map(([, id]) => id));
+    // If they cannot be listed the markers stay, and still work when sent again.
+    const listed = ids.size > 0 ? await get<Listed>(this.#attachmentsPath).catch(() => undefined) : undefined;
+    const found = listed?.attachments.filter(({ id }) => ids.has(id)) ?? [];
+    const nameOf = (id: string) => found.find((one) => one.id === id)?.name;
+    const text = sent
+      .replace(MARKER_LINE, (line, id) => (nameOf(id) ? "" : line))
+      .replace(MARKER, (marker, id) => nameOf(id) ?? marker);
+    const files = found.map(({ displayUrl, ...attachment }) => ({
+      key: newKey(),
+      name: attachment.name,
+      progress: 1,
+      uploaded: { attachment, displayUrl },
+    }));
+    this.restore(files.length > 0 ? text.trim() : text, files);
+  }
+
   /** An extension's text. The stream repeats it on each connect, which must not undo the user's edits. */
   offer(id: string, text: string | undefined, pasted: string | undefined): void {
     if (text === undefined || recall(`${this.#key} offer`, "") === id) return;
@@ -73,7 +102,7 @@ export class Draft {
 
   attach(files: Iterable<File>): void {
     for (const file of files) {
-      const key = `${Date.now()} ${Math.random()}`;
+      const key = newKey();
       const controller = new AbortController();
       const change = (changes: Partial<DraftFile>) =>
         this.store.setState((now) => ({
