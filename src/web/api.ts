@@ -29,6 +29,10 @@ export function post<T>(path: string, body: unknown = {}): Promise<T> {
   return send(path, { method: "POST", body: JSON.stringify(body) });
 }
 
+export function put<T>(path: string, body: unknown): Promise<T> {
+  return send(path, { method: "PUT", body: JSON.stringify(body) });
+}
+
 export async function send<T>(path: string, init?: RequestInit): Promise<T> {
   const response = await fetch(path, init).catch((error) => {
     throw init?.signal?.aborted ? error : unreachable();

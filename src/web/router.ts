@@ -4,9 +4,11 @@ import { create } from "zustand";
 const usePath = create(() => location.pathname);
 addEventListener("popstate", () => usePath.setState(location.pathname, true));
 
-export function useRoute(): { sessionId?: string; isPanel: boolean } {
-  const [, sessionId, panel] = /^\/s\/([\w-]+)(\/panel)?$/.exec(usePath()) ?? [];
-  return { sessionId, isPanel: !!panel };
+export function useRoute(): { sessionId?: string; isPanel: boolean; page?: string; tab?: string } {
+  const path = usePath();
+  const [, sessionId, panel] = /^\/s\/([\w-]+)(\/panel)?$/.exec(path) ?? [];
+  const [, page, tab] = /^\/(events|needs-you)(?:\/([^/]+))?$/.exec(path) ?? [];
+  return { sessionId, isPanel: !!panel, page, tab };
 }
 
 export function navigate(path: string, { replace = false } = {}): void {

@@ -1,5 +1,5 @@
 import { GitBranch } from "lucide-react";
-import { memo } from "react";
+import { lazy, memo, Suspense } from "react";
 import { Lines } from "../content/code.tsx";
 import { Markdown } from "../content/markdown.tsx";
 import { Parts } from "../content/parts.tsx";
@@ -9,6 +9,8 @@ import { Boundary } from "../ui/boundary.tsx";
 import { Button, CopyButton, IconButton } from "../ui/buttons.tsx";
 import { Fold } from "../ui/fold.tsx";
 import { ShellCard, ToolCard } from "./tool-card.tsx";
+
+const TriggerCard = lazy(() => import("../cards/card.tsx"));
 
 interface RowProps {
   item: Item;
@@ -45,6 +47,14 @@ function Content({ item, isLast, onFork }: RowProps) {
             {item.entryId && <IconButton label="Fork from here" icon={GitBranch} onClick={() => onFork(item)} />}
           </div>
         </>
+      );
+    case "event":
+      if (item.trigger.retry)
+        return <p className="muted">The agent was reminded of {item.trigger.type}, which it had not finished.</p>;
+      return (
+        <Suspense fallback={<p className="muted">{item.trigger.type}</p>}>
+          <TriggerCard trigger={item.trigger} />
+        </Suspense>
       );
     case "text":
       return (

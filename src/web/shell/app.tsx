@@ -1,3 +1,4 @@
+import { lazy, Suspense } from "react";
 import type { HostInfo } from "../../protocol/http.ts";
 import { get, useSignedOut } from "../api.ts";
 import { navigate, useRoute } from "../router.ts";
@@ -5,23 +6,27 @@ import { Boundary } from "../ui/boundary.tsx";
 import { Button } from "../ui/buttons.tsx";
 import { Toasts } from "../ui/toasts.tsx";
 import { useLoad } from "../ui/use-load.ts";
+import { AttentionWatcher } from "./attention.ts";
 import { HostContext } from "./layout.ts";
 import { SessionPage } from "./session-page.tsx";
 import { Sidebar } from "./sidebar.tsx";
 import { SignIn } from "./sign-in.tsx";
 
+const EventsPage = lazy(() => import("../events/page.tsx"));
+const NeedsYouPage = lazy(() => import("../events/needs-you.tsx"));
+
 export function App() {
   const isSignedOut = useSignedOut();
-  const { sessionId, isPanel } = useRoute();
+  const { sessionId, isPanel, page, tab } = useRoute();
   // Asked again at the root, since the default session may have been erased and made anew.
-  const { data: host, error } = useLoad(!sessionId, async () => {
+  const { data: host, error } = useLoad(!sessionId && !page, async () => {
     const info = await get<HostInfo>("/api/host");
     if (location.pathname === "/") navigate(`/s/${info.defaultSessionId}`, { replace: true });
     return info;
   });
 
   if (isSignedOut) return <SignIn />;
-  if (error && !sessionId) {
+  if (error && !sessionId && !page) {
     return (
       <main className="page stack">
         <h1>pi-web is not answering</h1>
@@ -36,11 +41,18 @@ export function App() {
     <HostContext value={host}>
       <div className="app">
         <Boundary>
-          {!isPanel && <Sidebar currentId={sessionId} />}
+          {!isPanel && <Sidebar currentId={sessionId} page={page} />}
           {sessionId && <SessionPage key={sessionId} id={sessionId} isPanel={isPanel} />}
+        </Boundary>
+        <Boundary key={page}>
+          <Suspense>
+            {page === "events" && <EventsPage tab={tab} />}
+            {page === "needs-you" && <NeedsYouPage />}
+          </Suspense>
         </Boundary>
       </div>
       <Toasts />
+      <AttentionWatcher />
     </HostContext>
   );
 }

@@ -27,7 +27,7 @@ useLayout.subscribe((layout) => {
   remember("layout", isNarrow() ? { ...stored, theme: layout.theme } : layout);
 });
 
-/** Rises when this page changes a session, so that the list need not wait for its next look. */
+/** Rises when this page changes something, so that the lists need not wait for their next look. */
 export const useListVersion = create(() => 0);
 
 export function refreshList(): void {

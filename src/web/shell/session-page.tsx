@@ -1,4 +1,4 @@
-import { LayoutPanelLeft, Maximize2, MessageSquare, PanelLeftOpen, Wrench, X } from "lucide-react";
+import { LayoutPanelLeft, Maximize2, MessageSquare, Wrench, X } from "lucide-react";
 import { lazy, Suspense, useEffect, useState } from "react";
 import type { SessionSummary } from "../../protocol/http.ts";
 import { Chat } from "../chat/chat.tsx";
@@ -10,10 +10,12 @@ import { IconButton } from "../ui/buttons.tsx";
 import { lastSegment } from "../ui/format.ts";
 import { toastError } from "../ui/toasts.tsx";
 import { useLoad } from "../ui/use-load.ts";
+import { Family } from "./family.tsx";
 import { type Side, useLayout } from "./layout.ts";
 import { LoadError } from "./load-error.tsx";
 import { SessionMenu } from "./session-menu.tsx";
 import { ShortcutHelp, useShortcuts } from "./shortcuts.tsx";
+import { ShowSidebar } from "./show-sidebar.tsx";
 import { startSession, titleOf } from "./sidebar.tsx";
 
 const Workbench = lazy(() => import("../workbench/workbench.tsx"));
@@ -30,7 +32,7 @@ export function SessionPage({ id, isPanel }: { id: string; isPanel: boolean }) {
 
 function Page({ isPanel }: { isPanel: boolean }) {
   const session = useSession();
-  const { hasSidebar, side: chosenSide } = useLayout();
+  const { side: chosenSide } = useLayout();
   const isGone = useView(({ link }) => link === "gone");
   const starts = useView((view) => view.starts);
   const extensionTitle = useView((view) => view.title);
@@ -70,13 +72,7 @@ function Page({ isPanel }: { isPanel: boolean }) {
     <>
       <div className="centre">
         <header className="bar">
-          {!hasSidebar && !isPanel && (
-            <IconButton
-              label="Show sessions"
-              icon={PanelLeftOpen}
-              onClick={() => useLayout.setState({ hasSidebar: true })}
-            />
-          )}
+          {!isPanel && <ShowSidebar />}
           <h1 className="clipped">{title}</h1>
           <span className="spacer" />
           {isPanel ? (
@@ -101,6 +97,7 @@ function Page({ isPanel }: { isPanel: boolean }) {
           )}
           <SessionMenu title={title} onHelp={() => setHelping(true)} />
         </header>
+        {!isPanel && <Family id={session.id} parentId={summary?.parentSessionId} />}
         <LoadError />
         {isPanel ? (
           <main className="chat">{frame || (panel && <p className="page">This agent has no panel.</p>)}</main>

@@ -1,18 +1,17 @@
-import { FolderOpen, PanelLeftClose, Search, SquarePen, SunMoon } from "lucide-react";
-import { useContext, useEffect, useState } from "react";
+import { FolderOpen, Inbox, PanelLeftClose, Search, SquarePen, SunMoon, Zap } from "lucide-react";
+import { type ReactNode, useContext, useState } from "react";
 import type { SessionSummary } from "../../protocol/http.ts";
-import { get, post } from "../api.ts";
+import { post } from "../api.ts";
 import { linkTo, navigate } from "../router.ts";
 import { Button, IconButton } from "../ui/buttons.tsx";
 import { lastSegment } from "../ui/format.ts";
 import { Menu, MenuChoices } from "../ui/menu.tsx";
 import { FormModal } from "../ui/modal.tsx";
 import { toastError } from "../ui/toasts.tsx";
-import { useLoad } from "../ui/use-load.ts";
-import { HostContext, isNarrow, refreshList, type Theme, useLayout, useListVersion } from "./layout.ts";
+import { useAttention } from "./attention.ts";
+import { HostContext, isNarrow, refreshList, type Theme, useLayout } from "./layout.ts";
+import { useSessions } from "./use-sessions.ts";
 
-const PAGE = 50;
-const LOOK_EVERY_MS = 2000;
 const THEMES = ["system", "light", "dark"].map((value) => ({ value, label: value }));
 
 const close = () => useLayout.setState({ hasSidebar: false });
@@ -25,7 +24,8 @@ export async function startSession(options: object = {}): Promise<void> {
   closeIfCovering();
 }
 
-export function Sidebar({ currentId }: { currentId?: string }) {
+export function Sidebar({ currentId, page }: { currentId?: string; page?: string }) {
+  const needed = useAttention(({ items }) => items?.length ?? 0);
   const { hasSidebar, theme } = useLayout();
   const host = useContext(HostContext);
   const [query, setQuery] = useState("");
@@ -58,6 +58,12 @@ export function Sidebar({ currentId }: { currentId?: string }) {
         <Button kind="quiet" onClick={() => setPicking(true)}>
           <FolderOpen size={16} /> Another agent…
         </Button>
+        <Link to="/needs-you" className="button quiet" isCurrent={page === "needs-you"}>
+          <Inbox size={16} /> Needs you {needed > 0 && <span className="count">{needed}</span>}
+        </Link>
+        <Link to="/events" className="button quiet" isCurrent={page === "events"}>
+          <Zap size={16} /> Events
+        </Link>
         <label className="search">
           <Search size={16} />
           <input
@@ -76,58 +82,55 @@ export function Sidebar({ currentId }: { currentId?: string }) {
   );
 }
 
+function Link({
+  to,
+  isCurrent,
+  ...props
+}: {
+  to: string;
+  isCurrent: boolean;
+  className?: string;
+  children: ReactNode;
+}) {
+  const { href, onClick } = linkTo(to);
+  return (
+    <a
+      {...props}
+      href={href}
+      aria-current={isCurrent ? "page" : undefined}
+      onClick={(event) => {
+        onClick(event);
+        closeIfCovering();
+      }}
+    />
+  );
+}
+
 function SessionList({ query, currentId }: { query: string; currentId?: string }) {
   const host = useContext(HostContext);
-  const [pages, setPages] = useState(1);
-  const { data } = useLoad(`${useListVersion()} ${pages} ${query}`, async (signal) => {
-    const sessions: SessionSummary[] = [];
-    let cursor: string | undefined;
-    for (let page = 0; page < pages && (page === 0 || cursor); page++) {
-      const found = await get<{ sessions: SessionSummary[]; nextCursor?: string }>(
-        "/api/sessions",
-        { limit: PAGE, q: query, cursor },
-        signal,
-      );
-      sessions.push(...found.sessions);
-      cursor = found.nextCursor;
-    }
-    return { sessions, hasMore: !!cursor };
-  });
-  useEffect(() => {
-    const timer = setInterval(() => document.hidden || refreshList(), LOOK_EVERY_MS);
-    return () => clearInterval(timer);
-  }, []);
-
+  const { sessions, showMore } = useSessions({ q: query });
   return (
     <div className="session-list">
       <ul>
-        {data?.sessions.map((session) => {
-          const { href, onClick } = linkTo(`/s/${session.sessionId}`);
+        {sessions?.map((session) => {
           const [status, tone] = statusOf(session);
           return (
             <li key={session.sessionId}>
-              <a
-                href={href}
-                aria-current={session.sessionId === currentId ? "page" : undefined}
-                onClick={(event) => {
-                  onClick(event);
-                  closeIfCovering();
-                }}
-              >
+              <Link to={`/s/${session.sessionId}`} isCurrent={session.sessionId === currentId}>
                 <span className="clipped">{titleOf(session)}</span>
                 <small className="clipped">
                   <span className={`dot ${status === "Working" ? "pulse" : ""}`} data-tone={tone} />
                   {status}
                   {host && session.source !== host.source && ` · ${lastSegment(session.source)}`}
                 </small>
-              </a>
+              </Link>
             </li>
           );
         })}
       </ul>
-      {data?.sessions.length === 0 && <p className="muted">{query ? "No session matches." : "No sessions yet."}</p>}
-      {data?.hasMore && (
-        <Button kind="quiet" onClick={() => setPages(pages + 1)}>
+      {sessions?.length === 0 && <p className="muted">{query ? "No session matches." : "No sessions yet."}</p>}
+      {showMore && (
+        <Button kind="quiet" onClick={showMore}>
           Show more
         </Button>
       )}
@@ -139,7 +142,7 @@ export function titleOf(session: Pick<SessionSummary, "name" | "preview"> | unde
   return session?.name ?? session?.preview ?? "Untitled";
 }
 
-function statusOf({ activity, status }: SessionSummary): [label: string, tone: string] {
+export function statusOf({ activity, status }: SessionSummary): [label: string, tone: string] {
   if (activity === "error") return ["Error", "danger"];
   if (activity === "awaiting-input") return ["Needs input", "warning"];
   if (activity === "working") return ["Working", "primary"];

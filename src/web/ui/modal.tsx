@@ -1,6 +1,6 @@
 import { X } from "lucide-react";
 import { Dialog } from "radix-ui";
-import { type FormEvent, type ReactNode, useEffect, useState } from "react";
+import { createContext, type FormEvent, type ReactNode, useEffect, useRef, useState } from "react";
 import { messageOf } from "../../protocol/errors.ts";
 import { Button, IconButton } from "./buttons.tsx";
 
@@ -30,6 +30,9 @@ export function Modal({ title, onClose, children }: ModalProps) {
   );
 }
 
+/** Why the form was last refused, for its fields to show their part. */
+export const FormError = createContext<unknown>(undefined);
+
 interface FormModalProps extends ModalProps {
   action: string;
   isDestructive?: boolean;
@@ -38,20 +41,24 @@ interface FormModalProps extends ModalProps {
 
 /** Closes when `onSubmit` succeeds, and otherwise shows why it did not. */
 export function FormModal({ action, isDestructive, onSubmit, children, ...modal }: FormModalProps) {
-  const [status, setStatus] = useState<{ isBusy?: boolean; error?: string }>({});
+  const [status, setStatus] = useState<{ isBusy?: boolean; error?: unknown }>({});
+  const form = useRef<HTMLFormElement>(null);
+  useEffect(() => {
+    if (status.error) form.current?.querySelector<HTMLElement>("[aria-invalid=true]")?.focus();
+  }, [status]);
   const submit = (event: FormEvent<HTMLFormElement>) => {
     event.preventDefault();
     setStatus({ isBusy: true });
     const fields = Object.fromEntries(new FormData(event.currentTarget)) as Record<string, string>;
-    onSubmit(fields).then(modal.onClose, (error) => setStatus({ error: messageOf(error) }));
+    onSubmit(fields).then(modal.onClose, (error) => setStatus({ error }));
   };
   return (
     <Modal {...modal}>
-      <form className="stack" onSubmit={submit}>
-        {children}
-        {status.error && (
+      <form ref={form} className="stack" onSubmit={submit}>
+        <FormError value={status.error}>{children}</FormError>
+        {!!status.error && (
           <p className="error-text" role="alert">
-            {status.error}
+            {messageOf(status.error)}
           </p>
         )}
         <div className="actions">

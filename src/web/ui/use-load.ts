@@ -17,3 +17,13 @@ export function useLoad<T>(key: unknown, load: (signal: AbortSignal) => Promise<
   }, [key]);
   return result;
 }
+
+/** A number that rises every so often while the tab is in view. */
+export function useTick(everyMs = 2000): number {
+  const [tick, setTick] = useState(0);
+  useEffect(() => {
+    const timer = setInterval(() => document.hidden || setTick((last) => last + 1), everyMs);
+    return () => clearInterval(timer);
+  }, [everyMs]);
+  return tick;
+}
