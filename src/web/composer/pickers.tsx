@@ -16,20 +16,24 @@ interface Stats {
 export function ModelPicker() {
   const session = useSession();
   const current = useView(({ snapshot }) => snapshot?.model);
+  const isStopped = useView(({ link }) => link === "stopped");
   const [models, setModels] = useState<{ provider: string; id: string; name?: string }[]>();
+  // A stopped session has no stream to say which model it has.
+  if (isStopped) return null;
+  const name = current?.modelId ?? "No model";
   const load = () =>
     session.get<{ models: typeof models }>("/models").then((found) => setModels(found.models), toastError);
-  const options = (models ?? []).map(({ provider, id, name = id }) => ({
+  const options = (models ?? []).map(({ provider, id, name: title = id }) => ({
     value: JSON.stringify({ provider, modelId: id }),
     label: (
       <>
-        {name} <span className="muted">{provider}</span>
+        {title} <span className="muted">{provider}</span>
       </>
     ),
   }));
   const trigger = (
-    <Button kind="quiet" aria-label={`Model: ${current?.modelId ?? "none"}`}>
-      <span className="clipped">{current?.modelId ?? "No model"}</span>
+    <Button kind="quiet" aria-label={`Model: ${name}`}>
+      <span className="clipped">{name}</span>
       <ChevronDown size={14} />
     </Button>
   );
