@@ -2,8 +2,8 @@ import { useState } from "react";
 import type { Answer, Delivery } from "../../protocol/events.ts";
 import { post } from "../api.ts";
 import { type Happening, lifecycleOf, originalOf } from "../cards/lifecycle.ts";
+import { act } from "../shell/live.ts";
 import { Button } from "../ui/buttons.tsx";
-import { act } from "./live.ts";
 
 const LABELS = new Map([
   ["approve", "Approve"],

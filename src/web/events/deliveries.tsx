@@ -2,12 +2,12 @@ import { useState } from "react";
 import type { Delivery } from "../../protocol/events.ts";
 import { post } from "../api.ts";
 import type { Happening } from "../cards/lifecycle.ts";
+import { act, useLive } from "../shell/live.ts";
 import { SessionLink } from "../shell/session-link.tsx";
 import { Button } from "../ui/buttons.tsx";
 import { Time } from "../ui/time.tsx";
 import { AnswerForm } from "./answer.tsx";
 import { Listing } from "./frame.tsx";
-import { act, useLive } from "./live.ts";
 
 const PAGE = 20;
 const MOST = 10_000;

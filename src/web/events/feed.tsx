@@ -3,13 +3,13 @@ import type { StoredEvent } from "../../protocol/events.ts";
 import { get } from "../api.ts";
 import { EventBody } from "../cards/body.tsx";
 import { Source } from "../cards/card.tsx";
+import { useLive } from "../shell/live.ts";
 import { Button } from "../ui/buttons.tsx";
 import { Fold } from "../ui/fold.tsx";
 import { Time } from "../ui/time.tsx";
 import { useLoad } from "../ui/use-load.ts";
 import { Deliveries } from "./deliveries.tsx";
 import { Listing } from "./frame.tsx";
-import { useLive } from "./live.ts";
 import { TypeFilter, useTriggerDefs } from "./types.tsx";
 
 const PAGE = 25;

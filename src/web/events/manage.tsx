@@ -1,9 +1,9 @@
 import { type ReactNode, useState } from "react";
 import { put, send } from "../api.ts";
 import { refreshList } from "../shell/layout.ts";
+import { act } from "../shell/live.ts";
 import { Button } from "../ui/buttons.tsx";
 import { FormModal } from "../ui/modal.tsx";
-import { act } from "./live.ts";
 
 interface ManageProps {
   noun: string;

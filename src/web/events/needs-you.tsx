@@ -3,6 +3,7 @@ import { post, sessionPath } from "../api.ts";
 import { EventCard } from "../cards/card.tsx";
 import { Question } from "../chat/question.tsx";
 import { useAttention } from "../shell/attention.ts";
+import { act } from "../shell/live.ts";
 import { SessionLink } from "../shell/session-link.tsx";
 import { Boundary } from "../ui/boundary.tsx";
 import { Button } from "../ui/buttons.tsx";
@@ -10,7 +11,6 @@ import { Time } from "../ui/time.tsx";
 import { AnswerForm } from "./answer.tsx";
 import { RetryButton } from "./deliveries.tsx";
 import { Frame, Listing } from "./frame.tsx";
-import { act } from "./live.ts";
 
 const KINDS = {
   dialog: ["Dialog", "primary"],

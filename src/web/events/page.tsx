@@ -1,10 +1,10 @@
 import { Tabs } from "radix-ui";
 import type { SessionSummary } from "../../protocol/http.ts";
 import { navigate } from "../router.ts";
+import { useLive } from "../shell/live.ts";
 import { KnownSessions } from "../shell/session-link.tsx";
 import { Feed } from "./feed.tsx";
 import { Frame } from "./frame.tsx";
-import { useLive } from "./live.ts";
 import { Routes } from "./routes.tsx";
 import { Webhooks } from "./webhooks.tsx";
 

@@ -1,6 +1,7 @@
 import { useState } from "react";
 import type { EventRoute, Filter } from "../../protocol/events.ts";
 import { post } from "../api.ts";
+import { act } from "../shell/live.ts";
 import { SessionLink } from "../shell/session-link.tsx";
 import { Button } from "../ui/buttons.tsx";
 import { Fold } from "../ui/fold.tsx";
@@ -8,7 +9,6 @@ import { asText } from "../ui/format.ts";
 import { Time } from "../ui/time.tsx";
 import { toast } from "../ui/toasts.tsx";
 import { Deliveries } from "./deliveries.tsx";
-import { act } from "./live.ts";
 import { Flags, Manage } from "./manage.tsx";
 import { templateOf } from "./route-input.ts";
 import { TestEvent } from "./test-event.tsx";

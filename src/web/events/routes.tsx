@@ -1,8 +1,8 @@
 import { useState } from "react";
 import type { EventRoute } from "../../protocol/events.ts";
+import { useLive } from "../shell/live.ts";
 import { Button } from "../ui/buttons.tsx";
 import { Listing } from "./frame.tsx";
-import { useLive } from "./live.ts";
 import { RouteForm } from "./route-form.tsx";
 import { RouteRow } from "./route-row.tsx";
 import { isScheduleType, TypeFilter, useTriggerDefs } from "./types.tsx";

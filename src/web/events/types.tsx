@@ -34,7 +34,7 @@ export function TypeFilter({ defs, onChange }: { defs?: TriggerDef[]; onChange(t
       defs={defs}
       type="search"
       aria-label="Filter by type"
-      placeholder="Filter by type, such as orders:created"
+      placeholder="Filter by type"
       onChange={({ target }) => onChange(/\S+:\S+/.exec(target.value.toLowerCase())?.[0])}
     />
   );

@@ -1,10 +1,10 @@
 import { useState } from "react";
 import type { Webhook } from "../../protocol/events.ts";
 import { get } from "../api.ts";
+import { useLive } from "../shell/live.ts";
 import { Button, CopyButton } from "../ui/buttons.tsx";
 import { toastError } from "../ui/toasts.tsx";
 import { Listing } from "./frame.tsx";
-import { useLive } from "./live.ts";
 import { Flags, Manage } from "./manage.tsx";
 import { WebhookForm } from "./webhook-form.tsx";
 

@@ -27,6 +27,8 @@ useLayout.subscribe((layout) => {
   remember("layout", isNarrow() ? { ...stored, theme: layout.theme } : layout);
 });
 
+export const LOOK_EVERY_MS = 2000;
+
 /** Rises when this page changes something, so that the lists need not wait for their next look. */
 export const useListVersion = create(() => 0);
 
