@@ -44,6 +44,13 @@ inChromium("sessions in the app", () => {
     await page.getByText("Reconnecting").waitFor({ state: "hidden" });
   });
 
+  test("earlier messages are read unasked while there is nothing to scroll", async () => {
+    const { session } = await serve(AGENT);
+    await fillHistory(session, 70);
+    const { sees } = await openApp(session, { viewport: { width: 900, height: 9000 } });
+    await sees("echo: first");
+  });
+
   test("--open hands the link to the browser", async () => {
     const { machine, host } = await serve(AGENT);
     await host.stop();
