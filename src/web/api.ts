@@ -10,6 +10,10 @@ export interface Uploaded {
   displayUrl: string;
 }
 
+export function sessionPath(sessionId: string): string {
+  return `/api/sessions/${sessionId}`;
+}
+
 export function get<T>(
   path: string,
   query?: Record<string, string | number | undefined>,
@@ -23,6 +27,10 @@ export function get<T>(
 
 export function post<T>(path: string, body: unknown = {}): Promise<T> {
   return send(path, { method: "POST", body: JSON.stringify(body) });
+}
+
+export function put<T>(path: string, body: unknown): Promise<T> {
+  return send(path, { method: "PUT", body: JSON.stringify(body) });
 }
 
 export async function send<T>(path: string, init?: RequestInit): Promise<T> {

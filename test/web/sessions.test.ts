@@ -23,6 +23,34 @@ inChromium("sessions in the app", () => {
     await page.getByText("Send a message to begin.").waitFor();
   });
 
+  test("a stream that goes silent says Reconnecting, and carries on once it is heard again", async () => {
+    const { session } = await serve(AGENT);
+    const profile = await newProfile();
+    await profile.clock.install();
+    let isSilent = false;
+    const { promise: heard, resolve: speak } = Promise.withResolvers();
+    await profile.routeWebSocket(/stream/, async (socket) => {
+      if (isSilent) await heard;
+      socket.connectToServer().onMessage((message) => isSilent || socket.send(message));
+    });
+    const page = await openSession(profile, session);
+    isSilent = true;
+    await session.ask("unheard");
+    await profile.clock.fastForward(36_000);
+    await page.getByText("Reconnecting").waitFor();
+    isSilent = false;
+    speak();
+    await page.getByText("echo: unheard").waitFor();
+    await page.getByText("Reconnecting").waitFor({ state: "hidden" });
+  });
+
+  test("earlier messages are read unasked while there is nothing to scroll", async () => {
+    const { session } = await serve(AGENT);
+    await fillHistory(session, 70);
+    const { sees } = await openApp(session, { viewport: { width: 900, height: 9000 } });
+    await sees("echo: first");
+  });
+
   test("--open hands the link to the browser", async () => {
     const { machine, host } = await serve(AGENT);
     await host.stop();

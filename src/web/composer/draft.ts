@@ -1,6 +1,8 @@
 import { createStore } from "zustand";
+import type { Attachment } from "../../protocol/attachments.ts";
 import { messageOf } from "../../protocol/errors.ts";
-import { type Uploaded, upload } from "../api.ts";
+import { MARKER } from "../../protocol/markers.ts";
+import { get, sessionPath, type Uploaded, upload } from "../api.ts";
 import { recall, remember } from "../storage.ts";
 
 export interface DraftFile {
@@ -16,11 +18,19 @@ interface Contents {
   files: DraftFile[];
 }
 
+interface Listed {
+  attachments: (Attachment & { displayUrl: string })[];
+}
+
+const MARKER_LINE = new RegExp(`^${MARKER.source}$\\n*`, "gm");
+
+const newKey = () => `${Date.now()} ${Math.random()}`;
+
 const drafts = new Map<string, Draft>();
 
 /** A draft outlasts its page, since an upload or a send may end after the user has gone to another session. */
-export function draftOf(sessionId: string, sessionPath: string): Draft {
-  const draft = drafts.get(sessionId) ?? new Draft(sessionId, sessionPath);
+export function draftOf(sessionId: string): Draft {
+  const draft = drafts.get(sessionId) ?? new Draft(sessionId);
   drafts.set(sessionId, draft);
   return draft;
 }
@@ -29,15 +39,14 @@ export function draftOf(sessionId: string, sessionPath: string): Draft {
 export class Draft {
   readonly store;
   readonly #key: string;
+  readonly #attachmentsPath: string;
   readonly #uploads = new Map<string, AbortController>();
   readonly #sending = new Set<Contents>();
   /** The text that the agent last gave or was given. */
   #knownToAgent = "";
 
-  constructor(
-    sessionId: string,
-    private readonly sessionPath: string,
-  ) {
+  constructor(sessionId: string) {
+    this.#attachmentsPath = `${sessionPath(sessionId)}/attachments`;
     this.#key = `draft ${sessionId}`;
     // This tab's own copy comes first: another tab may have changed the shared one.
     const shared = recall(this.#key, { text: "", files: [] });
@@ -52,6 +61,25 @@ export class Draft {
   /** Puts text back ahead of whatever has been typed since. */
   restore(text: string, files: DraftFile[] = []): void {
     this.store.setState((now) => merge([{ text, files }, now]));
+  }
+
+  /** Puts back a message that the host has had, in which each attachment has become a marker. */
+  async restoreSent(sent: string): Promise<void> {
+    const ids = new Set([...sent.matchAll(MARKER)].map(([, id]) => id));
+    // If they cannot be listed the markers stay, and still work when sent again.
+    const listed = ids.size > 0 ? await get<Listed>(this.#attachmentsPath).catch(() => undefined) : undefined;
+    const found = listed?.attachments.filter(({ id }) => ids.has(id)) ?? [];
+    const nameOf = (id: string) => found.find((one) => one.id === id)?.name;
+    const text = sent
+      .replace(MARKER_LINE, (line, id) => (nameOf(id) ? "" : line))
+      .replace(MARKER, (marker, id) => nameOf(id) ?? marker);
+    const files = found.map(({ displayUrl, ...attachment }) => ({
+      key: newKey(),
+      name: attachment.name,
+      progress: 1,
+      uploaded: { attachment, displayUrl },
+    }));
+    this.restore(files.length > 0 ? text.trim() : text, files);
   }
 
   /** An extension's text. The stream repeats it on each connect, which must not undo the user's edits. */
@@ -74,7 +102,7 @@ export class Draft {
 
   attach(files: Iterable<File>): void {
     for (const file of files) {
-      const key = `${Date.now()} ${Math.random()}`;
+      const key = newKey();
       const controller = new AbortController();
       const change = (changes: Partial<DraftFile>) =>
         this.store.setState((now) => ({
@@ -82,7 +110,7 @@ export class Draft {
         }));
       this.#uploads.set(key, controller);
       this.store.setState((now) => ({ files: [...now.files, { key, name: file.name, progress: 0 }] }));
-      upload(`${this.sessionPath}/attachments`, file, (progress) => change({ progress }), controller.signal)
+      upload(this.#attachmentsPath, file, (progress) => change({ progress }), controller.signal)
         .then(
           (uploaded) => change({ uploaded }),
           (error) => change({ error: messageOf(error) }),
