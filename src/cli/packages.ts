@@ -1,8 +1,9 @@
 import { resolve } from "node:path";
 import { createInterface } from "node:readline/promises";
+import type { PackageSource } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../protocol/errors.ts";
 import type { InstalledPackage } from "../protocol/services.ts";
-import { identityOf, listPackages } from "../runner/packages.ts";
+import { hasOverlay, identityOf, listPackages } from "../runner/packages.ts";
 import { pi } from "../runner/pi.ts";
 import { readConfig, writeGrants } from "../services/config.ts";
 import { readOverlay } from "../services/overlay.ts";
@@ -33,8 +34,15 @@ export class Packages {
   async install(source: string): Promise<void> {
     const { local, allowDaemonServices } = this.flags;
     await this.#manager.installAndPersist(source, { local });
-    await this.#save();
     const installed = this.#find(source);
+    // In this form pi does not take the whole folder for an extension, and import a service's code or fail.
+    const asFiltered = (packages: PackageSource[] = []) =>
+      packages.map((one) => (one === installed.source ? { source: one } : one));
+    if (installed.identity.startsWith("local:") && hasOverlay(installed.dir ?? "")) {
+      if (local) this.#settings.setProjectPackages(asFiltered(this.#settings.getProjectSettings().packages));
+      else this.#settings.setPackages(asFiltered(this.#settings.getGlobalSettings().packages));
+    }
+    await this.#save();
     console.log(`Installed ${installed.identity}`);
     const ids = idsIn(installed);
     if (ids.length === 0) return;

@@ -9,7 +9,6 @@ import { describeDelivery, toIso } from "./delivery/describe.ts";
 import type { Events } from "./events.ts";
 import { signedHeaders } from "./webhooks/signatures.ts";
 
-const LISTED = 200;
 const ANNOUNCEMENTS_WAITING = 1000;
 const ANNOUNCE_WAITS_MS = [0, 1000, 10_000];
 const HEADLINES = { dialog: "A dialog is open", escalation: "A question waits for you", failed: "A delivery failed" };
@@ -21,14 +20,16 @@ export class Attention {
   constructor(private readonly events: Events) {}
 
   /** Oldest first. */
-  async list(): Promise<AttentionItem[]> {
+  async list(limit: number): Promise<{ items: AttentionItem[]; count: number }> {
     const { sessions, store } = this.events;
     const items = [...sessions.inMemory].flatMap((session) =>
       session.bridges.dialogs.open.map((dialog) => dialogItem(session, dialog)),
     );
-    for (const row of await store.deliveries.byTime("attention_at", LISTED))
+    const count = items.length + (await store.deliveries.countNeedingAttention());
+    for (const row of await store.deliveries.byTime("attention_at", limit))
       items.push(...(await this.#deliveryItem(row)));
-    return items.sort((a, b) => a.since.localeCompare(b.since));
+    // Dialogs first, so that no number of old failures pushes one out.
+    return { count, items: items.slice(0, limit).sort((a, b) => a.since.localeCompare(b.since)) };
   }
 
   /** Starts a failed delivery over, resuming its session if that is stopped. */

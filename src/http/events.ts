@@ -130,9 +130,10 @@ export const eventEndpoints = [
     "GET /api/needs-you",
     {
       summary: "Open dialogs, escalations and failed deliveries of all sessions, oldest first",
-      response: z.object({ items: z.array(AttentionItem) }),
+      query: z.object({ limit: z.coerce.number().int().min(0).max(MAX_PAGE).default(200) }),
+      response: z.object({ items: z.array(AttentionItem), count: z.number().describe("Of all of them") }),
     },
-    async ({ events }) => ({ items: await events.attention.list() }),
+    ({ events, query }) => events.attention.list(query.limit),
   ),
 ];
 

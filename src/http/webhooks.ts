@@ -9,9 +9,9 @@ const idOf = (c: Context) => c.req.param("webhookId") ?? "";
 export const webhookEndpoints = [
   endpoint(
     "GET /api/webhooks",
-    { summary: "List webhooks", response: z.object({ webhooks: z.array(Webhook) }) },
+    { summary: "List webhooks, without their secrets", response: z.object({ webhooks: z.array(Webhook) }) },
     async ({ events }) => ({
-      webhooks: await events.webhooks.all(),
+      webhooks: (await events.webhooks.all()).map(({ secret: _, ...webhook }) => webhook),
     }),
   ),
 

@@ -11,6 +11,7 @@ import type { AgentDefinition, ExtensionFactory, Logger } from "../kit/index.ts"
 import { expand, variablesOf } from "../protocol/variables.ts";
 import { applyFlags, type FlagValues } from "./flags.ts";
 import { DefinitionError } from "./load-error.ts";
+import { hasOverlay } from "./packages.ts";
 import { loadMcpConfig, pi } from "./pi.ts";
 
 /** What pi's command loads and its SDK does not. */
@@ -37,10 +38,13 @@ export interface Folders {
 /** Chooses the extensions that a definition gets, and keeps what they throw, which pi reduces to a message. */
 export class Extensions {
   flags: FlagValues = {};
+  #named: string[] = [];
   readonly #thrown = new Map<string, unknown>();
 
   /** Loads the extension in `file` on pi's behalf. */
   async load(file: string, load: () => Promise<unknown>): Promise<unknown> {
+    // pi takes a package with none of its own kinds of resource for one extension, whose code may be a service's.
+    if (hasOverlay(file)) return () => {};
     const factory = await this.#noting(file, load);
     return typeof factory === "function" ? this.#adapt(file, factory as ExtensionFactory) : factory;
   }
@@ -73,6 +77,7 @@ export class Extensions {
       (path) => path !== home && (!allowExtensions || allowExtensions.includes(extensionName(path))),
     );
     const named = extensions.filter((one) => typeof one === "string").map((path) => resolve(dir, path));
+    this.#named = named;
     const missing = named.find((path) => !existsSync(path));
     if (missing) throw new DefinitionError(`The extension ${missing} does not exist`, "extensions");
 
@@ -97,9 +102,11 @@ export class Extensions {
   }
 
   /** A broken extension of the agent's fails the load. One that the user installed for all of pi is only reported. */
-  check({ errors }: LoadExtensionsResult, { agentDir }: Folders, log: Logger): void {
+  check({ errors }: LoadExtensionsResult, { dir, cwd, agentDir }: Folders, log: Logger): void {
     for (const { path, error } of errors) {
-      const isGlobal = path.startsWith(agentDir + sep);
+      const isIn = (folder: string) => path.startsWith(folder + sep);
+      const isGlobal =
+        isIn(agentDir) || !(isIn(dir) || isIn(cwd) || path.startsWith("<") || this.#named.includes(path));
       if (isGlobal || error.includes(" conflicts with ")) log.warn(`Extension ${path}: ${error}`);
       else throw this.#thrown.get(path) ?? new Error(error);
     }

@@ -1,11 +1,10 @@
-import { existsSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename } from "node:path";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../protocol/errors.ts";
 import { expand, variablesOf } from "../protocol/variables.ts";
 import type { BridgeContext } from "./bridges/bridge.ts";
 import type { Folders } from "./extensions.ts";
-import { listPackages } from "./packages.ts";
+import { hasOverlay, listPackages } from "./packages.ts";
 import { pi } from "./pi.ts";
 import { readSettings } from "./settings.ts";
 
@@ -33,9 +32,7 @@ export async function readOverlays({ host, log, agent, request }: BridgeContext,
   const installed = listPackages(new pi.DefaultPackageManager({ cwd, agentDir, settingsManager }))
     .flatMap((one) => one.dir ?? [])
     .filter((root) => !allowExtensions || allowExtensions.includes(basename(root)));
-  const roots = [...new Set([...(dirTrusted ? [dir] : []), ...installed])].filter((root) =>
-    existsSync(join(root, "package.json")),
-  );
+  const roots = [...new Set([...(dirTrusted ? [dir] : []), ...installed])].filter(hasOverlay);
 
   const overlays: Overlays = { rules: [], agents: [], mcp: [] };
   for (const root of request.hosted ? roots : []) {

@@ -1,4 +1,5 @@
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { join } from "node:path";
 import type { DefaultPackageManager } from "@earendil-works/pi-coding-agent";
 import type { InstalledPackage } from "../protocol/services.ts";
 import { packageIdentity } from "./pi.ts";
@@ -18,4 +19,10 @@ export function identityOf(manager: DefaultPackageManager, source: string, scope
   return packageIdentity(manager, source, scope).replace(/(?<=^local:).*/, (path) =>
     existsSync(path) ? realpathSync(path) : path,
   );
+}
+
+/** Whether a folder's `package.json` seems to have a `pi.pizzapi`, valid or not. */
+export function hasOverlay(dir: string): boolean {
+  const file = join(dir, "package.json");
+  return existsSync(file) && readFileSync(file, "utf8").includes('"pizzapi"');
 }

@@ -59,6 +59,11 @@ export class DeliveryStore {
     );
   }
 
+  async countNeedingAttention(): Promise<number> {
+    const query = this.db.selectFrom("deliveries").select((row) => row.fn.countAll().as("count"));
+    return Number((await query.where("attention_at", "is not", null).executeTakeFirstOrThrow()).count);
+  }
+
   /** The sessions and queues that have work left. */
   unfinished(): Promise<Pick<DeliveryRow, "session_id" | "queue" | "stage">[]> {
     return this.db

@@ -104,7 +104,10 @@ test("a schedule keeps its time through an edit, takes no stranger's event, and 
   const edit = async ({ routeId }, body) => ok(await host.request("PUT", `/api/routes/${routeId}`, { body })).route;
   expect((await edit(timer, { params: { duration: "1h", label: "Later" } })).nextRunAt).toBe(timer.nextRunAt);
   expect((await edit(timer, { params: { duration: "2h" } })).nextRunAt > timer.nextRunAt).toBe(true);
-  const cron = await addRoute(host, "time:cron", session, { params: { cron: "0 0 1 1 *" } });
+  const cron = await addRoute(host, "time:cron", session, {
+    params: { cron: "0 0 1 1 *", message: "Go" },
+    promptTemplate: "",
+  });
   expect((await host.post("/api/events", { type: "time:cron" })).body.deliveries).toEqual([]);
 
   ok(await host.post("/api/sessions/delete", { sessionId: session.id }));
@@ -112,6 +115,7 @@ test("a schedule keeps its time through an edit, takes no stranger's event, and 
   const { sessionId } = await untilDelivery(host, deliveries[0]);
   expect(await routesOf(host)).toEqual([{ ...cron, target: { kind: "session", sessionId } }]);
   expect((await host.sessionOf({ id: sessionId }).detail()).model.modelId).toBe("two");
+  expect((await triggersOf(host.sessionOf({ id: sessionId })))[0].prompt).toBe("Go");
   await edit(cron, { disabled: true });
   expect(refusal(await host.post(`/api/routes/${cron.routeId}/run`))).toBe("400 INVALID_REQUEST");
 });

@@ -48,6 +48,9 @@ test("a package's services run only while they are granted, and are not imported
     ".pizzapi/config.json",
   );
   expect(await piWeb(machine, "install", "../my package")).toMatch(/^0 .*Not granted: one, two/s);
+  expect(JSON.parse(readFileSync(join(machine.piDir, "settings.json"), "utf8")).packages).toEqual([
+    { source: expect.any(String) },
+  ]);
   const host = await machine.serve(AGENT);
   await host.post("/api/services/rescan");
   expect(await servicesOf(host)).toEqual([]);
@@ -73,6 +76,18 @@ test("a package's services run only while they are granted, and are not imported
   writeFiles(machine.home, { ".pizzapi/config.json": "{ broken" });
   expect(await piWeb(machine, "install", dir, "--allow-daemon-services")).toMatch(/^1 .*config\.json/);
   expect(readFileSync(config, "utf8")).toBe("{ broken");
+});
+
+test("a package that pi installed does not have its service imported as an extension", async () => {
+  const machine = await newMachine();
+  const dir = writePackage(
+    machine,
+    { services: [{ id: "one", label: "One" }] },
+    { "index.ts": 'import "./one/index.ts";' },
+  );
+  machine.configureModel({ packages: [dir] });
+  await machine.serve(AGENT);
+  expect(existsSync(join(machine.root, "imported-one"))).toBe(false);
 });
 
 test("an npm package is granted by its name, and a service can be turned off", async () => {

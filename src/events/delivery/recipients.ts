@@ -22,10 +22,10 @@ export interface Recipient {
 export async function recipientOf(route: EventRoute, event: StoredEvent, events: Events): Promise<Recipient> {
   const { routeId, target, deliverAs, params } = route;
   const template =
-    route.promptTemplate ??
-    (target.kind === "spawn" ? target.spec.promptTemplate : undefined) ??
+    route.promptTemplate ||
+    (target.kind === "spawn" ? target.spec.promptTemplate : undefined) ||
     (isSchedule(route) ? (params?.message as string | undefined) : undefined);
-  const common = { routeId, deliverAs, prompt: template && renderTemplate(template, event.payload) };
+  const common = { routeId, deliverAs, prompt: template ? renderTemplate(template, event.payload) : undefined };
   if (target.kind === "spawn") {
     const session = events.spawns.describe(target.spec, { preview: event.summary ?? event.type });
     const slots = target.spec.concurrency ?? DEFAULT_CONCURRENCY;
