@@ -5,6 +5,7 @@ import { bridgeMeasures } from "./bridges.mjs";
 import { eventMeasures } from "./events.mjs";
 import { memoryMeasures } from "./memory.mjs";
 import { routeMeasures } from "./routes.mjs";
+import { serviceMeasures } from "./services.mjs";
 import { startUpMeasures } from "./start-up.mjs";
 import { streamMeasures } from "./stream.mjs";
 import { webMeasures } from "./web.mjs";
@@ -16,6 +17,7 @@ const measures = Object.entries({
   ...streamMeasures,
   ...bridgeMeasures,
   ...eventMeasures,
+  ...serviceMeasures,
   ...webMeasures,
   ...memoryMeasures,
 }).filter(([name]) => words.length === 0 || words.some((word) => name.toLowerCase().includes(word.toLowerCase())));

@@ -15,6 +15,9 @@ export const piModules: Record<string, object> = (await import(chunkUrl("virtual
 
 export const ai = piModules["@earendil-works/pi-ai"] as typeof Ai & { Type: typeof Type };
 
+/** Those that pi builds in, all of which work on files. */
+export const PI_TOOLS = ["read", "bash", "powershell", "grep", "find", "ls", "edit", "write"];
+
 /** The module from which pi's extension loader takes `createJiti`. */
 export const jitiLoaderUrl = chunkUrl("jiti-static-loader-");
 

@@ -21,7 +21,7 @@ import type { Agent } from "./definition.ts";
 import type { Extensions, Folders } from "./extensions.ts";
 import { DefinitionError } from "./load-error.ts";
 import { currentModel, findModel, fullName } from "./models.ts";
-import { configureHttp, pi } from "./pi.ts";
+import { configureHttp, PI_TOOLS, pi } from "./pi.ts";
 import { readSettings } from "./settings.ts";
 
 import { addStubModel } from "./stub-model.ts";
@@ -37,6 +37,8 @@ export interface Choices {
 export interface Additions {
   /** Offered as part of the default set. */
   tools: ToolDefinition[];
+  /** Narrows what the definition allows. */
+  onlyTools?: string[];
   /** Appended to the system prompt. */
   prompts: string[];
   /** Loaded after the agent's own. */
@@ -90,7 +92,9 @@ async function fromDefinition(
         stub ?? chosen ?? model ?? (options.defaultModel ? findModel(modelRuntime, options.defaultModel) : undefined),
       thinkingLevel: options.choices.thinkingLevel ?? definition.thinkingLevel,
       scopedModels,
-      tools: definition.tools && [...definition.tools],
+      tools:
+        options.additions.onlyTools?.filter((name) => allows(definition, name)) ??
+        (definition.tools && [...definition.tools]),
       excludeTools: definition.excludeTools && [...definition.excludeTools],
       noTools: definition.noTools,
       customTools: [...(definition.customTools ?? []), ...offered(options.additions.tools, definition)],
@@ -164,9 +168,16 @@ async function createServices(
   return services;
 }
 
+function allows({ tools, noTools }: AgentDefinition, name: string): boolean {
+  if (tools?.includes(name) || tools?.includes(`+${name}`)) return true;
+  if (tools?.length === 0 || tools?.some((one) => one === `-${name}` || !/^[+-]/.test(one)) || noTools === "all")
+    return false;
+  return !noTools || !PI_TOOLS.includes(name);
+}
+
 /** Under `noTools` or a `tools` list an agent gets only those that it names. Its own tool of the same name wins. */
 function offered(hostTools: ToolDefinition[], { tools, noTools, customTools }: AgentDefinition): ToolDefinition[] {
-  const hasDefaults = !noTools && (tools?.every((name) => /^[+-]/.test(name)) ?? true);
+  const hasDefaults = !noTools && tools?.length !== 0 && (tools?.every((name) => /^[+-]/.test(name)) ?? true);
   return hostTools.filter(
     ({ name }) =>
       (tools?.includes(name) || tools?.includes(`+${name}`) || (hasDefaults && !tools?.includes(`-${name}`))) &&

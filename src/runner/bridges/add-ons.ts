@@ -45,6 +45,7 @@ export function addOnsBridge(context: BridgeContext): Bridge {
         additions.prompts.push(
           ["spawn_session can give a child one of these roles, as its `agent`:", ...list].join("\n"),
         );
+      additions.onlyTools = role?.tools;
       additions.prompts.push(...overlays.rules, ...(role ? [role.prompt] : []));
 
       providers = files.length > 0 ? new Providers(files, configs.all, context.modules) : undefined;
@@ -66,10 +67,6 @@ export function addOnsBridge(context: BridgeContext): Bridge {
           chooseModel(args, chosen);
         },
       });
-      // A role can narrow what the definition allows, and never widen it.
-      const { tools, noTools } = context.agent.definition;
-      const allowed = tools || noTools ? session.getActiveToolNames() : session.getAllTools().map(({ name }) => name);
-      if (role?.tools) session.setActiveToolsByName(role.tools.filter((name) => allowed.includes(name)));
     },
     close() {
       if (providers) providers.isClosedByHost = true;

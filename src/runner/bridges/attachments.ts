@@ -4,11 +4,10 @@ import type { StoredAttachment } from "../../protocol/attachments.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { ATTACHMENT_ID, MARKER, markerOf } from "../../protocol/markers.ts";
 import type { Attachments } from "../attachment-context.ts";
-import { aroundToolCalls, type ToolOutcome } from "../pi.ts";
+import { aroundToolCalls, PI_TOOLS, type ToolOutcome } from "../pi.ts";
 import { shareFile } from "../share-file.ts";
 import type { Bridge, BridgeContext } from "./bridge.ts";
 
-const FILE_TOOLS = ["read", "bash", "powershell", "grep", "find", "ls", "edit", "write"];
 const WHOLE_ID = /^att_[\w-]{22}$/;
 
 type Message = AgentSession["messages"][number];
@@ -47,12 +46,12 @@ export function attachmentsBridge({ attachments }: BridgeContext): Bridge {
       const transform = agent.transformContext;
       agent.transformContext = async (messages, signal) => {
         const next = (await transform?.(messages, signal)) ?? messages;
-        const hasFileTool = session.getActiveToolNames().some((name) => FILE_TOOLS.includes(name));
+        const hasFileTool = session.getActiveToolNames().some((name) => PI_TOOLS.includes(name));
         return hasFileTool ? Promise.all(next.map(withPaths)) : next;
       };
       aroundToolCalls(session, {
         async before(name, args) {
-          const isFileTool = FILE_TOOLS.includes(name);
+          const isFileTool = PI_TOOLS.includes(name);
           try {
             // To a file tool, `att_count` is a word to search for or a name to write.
             for (const id of idsIn(args, isFileTool ? WHOLE_ID : ATTACHMENT_ID)) {
