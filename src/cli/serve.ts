@@ -1,4 +1,5 @@
 import { createServer } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
 import { Events } from "../events/events.ts";
 import type { AddOn } from "../host/add-on.ts";
@@ -107,7 +108,7 @@ export async function serve(
       printed = JSON.stringify(event);
     };
     const started = (await sessions.resumeDefault()).lifecycle.use(() => true).catch(() => false);
-    services.start();
+    services.start(Promise.race([started, sleep(1000)]));
     await sessions.recover();
     if ((await Promise.race([started, signalled])) === false) {
       if (!settings.watch) return 1;

@@ -85,7 +85,8 @@ export class Service implements Owner {
     const { host, events } = this.services;
     const { watchers, settings, spares } = host;
     const { dir } = this.found;
-    await watchers.watch(dir, true, this.lifecycle);
+    await this.services.turn;
+await watchers.watch(dir, true, this.lifecycle);
     watchers.addImports(
       dir,
       ["manifest", "triggers", "sigils"].map((name) => `${dir}/${name}.json`),

@@ -29,6 +29,7 @@ export class Services implements AddOn, AsyncDisposable {
   /** In the order in which they claim ids. */
   all: Service[] = [];
   problems: string[] = [];
+ turn?: Promise<unknown>;
   readonly host: HostContext;
   readonly tools = [
     hostTool(
@@ -55,8 +56,9 @@ export class Services implements AddOn, AsyncDisposable {
     this.#watched = [userDir("config.json"), ...(this.host.settings.watch ? underWatch : [])];
   }
 
-  /** A grant or its revocation counts at once. Nothing waits for a service to start. */
-  start(): void {
+  /** A grant or its revocation counts at once. Nothing waits for a service, and none takes the processor before `turn`. */
+  start(turn: Promise<unknown>): void {
+    this.turn = turn;
     for (const path of this.#watched) watchFile(path, POLL, this.#onFileChange);
     void this.rescan();
   }

@@ -1,43 +1,59 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { createContext, Script } from "node:vm";
 
+interface Job {
+  ms: number;
+  start(): void;
+  giveUp(): void;
+}
+
 /** Runs providers' code so that it cannot end or hold up the session's process. */
 export class Guard {
   readonly #isInside = new AsyncLocalStorage<boolean>();
   readonly #context = createContext({ work: undefined });
   readonly #script = new Script("work()");
+  readonly #jobs: Job[] = [];
 
   constructor() {
     const { exit } = process;
     process.exit = (code) => {
-      if (this.#isInside.getStore())
-        throw new Error(`process.exit(${code ?? ""}) was called, which would end the session`);
+      if (this.#isInside.getStore()) throw new Error(`process.exit(${code ?? ""}) was called, which would end the session`);
       return exit(code);
     };
   }
 
   /** Rejects after `ms`, and then aborts the signal. A loop that never yields is cut off too, until the first `await`. */
-  async run<T>(work: (signal: AbortSignal) => T | Promise<T>, ms: number): Promise<T> {
+  run<T>(work: (signal: AbortSignal) => T | Promise<T>, ms: number): Promise<T> {
     const controller = new AbortController();
-    const { promise: late, reject } = Promise.withResolvers<never>();
+    const { promise, resolve, reject } = Promise.withResolvers<T>();
+    let timer: NodeJS.Timeout | undefined;
     const giveUp = () => {
       const error = new Error(`It took over ${ms} ms`);
       reject(error);
       this.#isInside.run(true, () => controller.abort(error));
     };
-    const timer = setTimeout(giveUp, ms);
-    try {
-      this.#context.work = () => work(controller.signal);
-      return await Promise.race([
-        late,
-        this.#isInside.run(true, () => this.#script.runInContext(this.#context, { timeout: ms })),
-      ]);
-    } catch (error) {
-      if (Object(error).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
-      giveUp();
-      return late;
-    } finally {
-      clearTimeout(timer);
+    const start = () => {
+      timer = setTimeout(giveUp, ms);
+      this.#isInside.run(true, async () => work(controller.signal)).then(resolve, reject);
+    };
+    if (this.#jobs.push({ ms, start, giveUp }) === 1) queueMicrotask(() => this.#startAll());
+    return promise.finally(() => clearTimeout(timer));
+  }
+
+  /** Each watch for a loop costs a thread, so the jobs of one moment share it. */
+  #startAll(): void {
+    const jobs = this.#jobs.splice(0);
+    let current: Job | undefined;
+    this.#context.work = () => {
+      for (current = jobs.shift(); current; current = jobs.shift()) current.start();
+    };
+    while (jobs.length > 0) {
+      try {
+        this.#script.runInContext(this.#context, { timeout: Math.max(...jobs.map(({ ms }) => ms)) });
+      } catch {
+        this.#isInside.enterWith(false); // Being cut off skips the `finally` that would.
+        current?.giveUp();
+      }
     }
   }
 }
