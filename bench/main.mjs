@@ -2,6 +2,7 @@
 import { availableParallelism, cpus } from "node:os";
 import { Machine } from "../test/support/machine.ts";
 import { bridgeMeasures } from "./bridges.mjs";
+import { clientMeasures } from "./clients.mjs";
 import { eventMeasures } from "./events.mjs";
 import { memoryMeasures } from "./memory.mjs";
 import { routeMeasures } from "./routes.mjs";
@@ -18,6 +19,7 @@ const measures = Object.entries({
   ...bridgeMeasures,
   ...eventMeasures,
   ...serviceMeasures,
+  ...clientMeasures,
   ...webMeasures,
   ...memoryMeasures,
 }).filter(([name]) => words.length === 0 || words.some((word) => name.toLowerCase().includes(word.toLowerCase())));

@@ -5,5 +5,9 @@ import { launch } from "./launcher.mjs";
 await launch(async () => {
   const { main } = await import("../dist/cli/main.js");
   const inPackage = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
-  await main({ bootstrap: inPackage("runner-bootstrap.mjs"), webDir: inPackage("dist/web") });
+  await main({
+    root: inPackage("").slice(0, -1),
+    bootstrap: inPackage("runner-bootstrap.mjs"),
+    webDir: inPackage("dist/web"),
+  });
 });

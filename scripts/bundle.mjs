@@ -18,6 +18,13 @@ rmSync("dist", { recursive: true, force: true });
 await Promise.all([
   bundleWeb(),
   build({ ...forNode, entryPoints: ["src/cli/main.ts"], outdir: "dist/cli" }),
+  build({
+    ...shared,
+    platform: "node",
+    target: "node20",
+    entryPoints: ["src/testing/index.ts"],
+    outfile: "dist/testing.js",
+  }),
   build({ ...forNode, entryPoints: ["src/runner/main.ts"], outdir: "dist/runner" }),
   build({ ...forNode, entryPoints: ["src/runner/service/main.ts"], outdir: "dist/service" }),
   build({

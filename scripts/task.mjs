@@ -30,6 +30,8 @@ const tasks = {
 
 await launch(async () => {
   process.chdir(fileURLToPath(new URL("..", import.meta.url)));
+  // npm also runs `prepare` in an installed copy that a project links to, which has nothing to build.
+  if (task === "build" && !existsSync("src")) return;
   // Tests of the launcher need the Node that the user really has.
   process.env.PI_WEB_SYSTEM_NODE ??= process.env.npm_node_execpath ?? process.execPath;
   if (!isInstalled()) install();

@@ -8,11 +8,11 @@ import { Clones } from "../host/source/clones.ts";
 import { agentDirOf } from "../host/source/entry.ts";
 import { readEnvFiles, withoutSecrets } from "../host/source/env-files.ts";
 import { BUILTIN_SOURCE, existingPath, parseSource, type Source } from "../host/source/source.ts";
-import { Access } from "../http/access.ts";
+import type { AccessOptions } from "../http/access.ts";
 import type { HttpSettings } from "../http/endpoint.ts";
 import { LogLevel } from "../protocol/agent.ts";
 import { messageOf } from "../protocol/errors.ts";
-import { parsePort, type ServeFlags } from "./flags.ts";
+import { type HostFlags, parsePort, type ServeFlags } from "./flags.ts";
 import { homeDir, loadToken } from "./token.ts";
 
 /** Half the memory goes to runners, at about twice what an idle one holds. */
@@ -24,7 +24,9 @@ export interface Config {
   host: HostSettings;
   events: EventSettings;
   http: Omit<HttpSettings, "webDir">;
-  access: Access;
+  access: AccessOptions;
+  /** How long running turns have to end after SIGTERM. */
+  drainMs: number;
   listen: { address: string; port?: number };
   token: string;
   clones: Clones;
@@ -44,6 +46,21 @@ export function commandSource(argument: string | undefined, cwd = process.cwd())
   return parseSource(isNamed ? text : resolve(text), process.cwd());
 }
 
+/** What a source is, and where its host keeps its data. It fetches nothing. */
+export function locate(argument: string | undefined, flags: HostFlags) {
+  const wantedCwd = flags.cwd ?? commandEnv().PI_WEB_DEFAULT_CWD;
+  const cwd = wantedCwd ? existingPath(resolve(wantedCwd), "working folder") : undefined;
+  const source = commandSource(argument, cwd);
+  const env = commandEnv(source);
+  const identity =
+    source.type === "local" && source.name === BUILTIN_SOURCE ? `${source.name} ${source.path}` : source.name;
+  const name = `${basename(source.name)
+    .replace(/[^\w.-]+/g, "-")
+    .slice(0, 60)}-${hash("sha1", identity).slice(0, 8)}`;
+  const dataDir = resolve(flags.dataDir ?? (env.PI_WEB_DATA_DIR || join(homeDir(), "data", name)));
+  return { cwd, source, env, dataDir, token: loadToken(env) };
+}
+
 /** Settles every setting: a flag wins over a variable, and that over the default. */
 export async function configure(
   argument: string | undefined,
@@ -51,22 +68,13 @@ export async function configure(
   warn: (message: string) => void,
 ): Promise<Config> {
   const launchDir = process.cwd();
-  const wantedCwd = flags.cwd ?? commandEnv().PI_WEB_DEFAULT_CWD;
-  const cwd = wantedCwd ? existingPath(resolve(wantedCwd), "working folder") : undefined;
-  const source = commandSource(argument, cwd);
-  const env = commandEnv(source);
+  const { cwd, source, env, token, dataDir } = locate(argument, flags);
   const runnerEnv = withoutSecrets(process.env as Record<string, string>);
-  const token = loadToken(env);
 
   mkdirSync(homeDir(), { recursive: true, mode: 0o700 });
   const clonesDir = join(realpathSync(homeDir()), "agents", "git");
   const clones = new Clones({ dir: clonesDir, env: runnerEnv, warn });
   const path = source.type === "git" ? await clones.update(source) : source.path;
-  const identity = source.name === BUILTIN_SOURCE ? `${source.name} ${path}` : source.name;
-  const dataName = `${basename(source.name)
-    .replace(/[^\w.-]+/g, "-")
-    .slice(0, 60)}-${hash("sha1", identity).slice(0, 8)}`;
-
   const watch =
     !!flags.watch || isOn(env.PI_WEB_WATCH) || (isOn(env.PI_RUNNER_HOT_RELOAD) && env.NODE_ENV !== "production");
   if (watch && source.type === "git") warn("A git source is not watched. It is fetched again for each new session.");
@@ -83,15 +91,17 @@ export async function configure(
   };
 
   const address = flags.host || env.HOST || "127.0.0.1";
-  const access = new Access({
-    token,
-    bind: address,
-    allowHosts: flags.allowHost ?? [],
-    requireToken: !!flags.requireToken,
-  });
+  const basePath = flags.basePath ?? "";
 
   return {
-    access,
+    access: {
+      bind: address,
+      basePath,
+      allowHosts: flags.allowHost ?? [],
+      allowOrigins: flags.allowOrigin ?? [],
+      requireToken: !!flags.requireToken,
+    },
+    drainMs: env.PI_WEB_DRAIN_MS?.trim() === "0" ? 0 : count("PI_WEB_DRAIN_MS", 30_000),
     host: {
       source,
       sourcePath: path,
@@ -99,7 +109,7 @@ export async function configure(
       launchDir,
       cwd,
       agentDir: agentDir ? resolve(agentDir) : undefined,
-      dataDir: resolve(flags.dataDir ?? join(homeDir(), "data", dataName)),
+      dataDir,
       clonesDir,
       trustedRoots: [
         ...roots.map((root) => realpathSync(root)),
@@ -129,8 +139,8 @@ export async function configure(
       },
     },
     http: {
+      basePath,
       agentRoutes: {
-        needToken: !access.admitsLocal,
         disabled: isOn(env.PI_WEB_AGENT_ROUTES_DISABLED),
         bodyLimit: count("PI_WEB_AGENT_ROUTE_BODY_LIMIT", 1024 * 1024),
       },

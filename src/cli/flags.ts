@@ -1,4 +1,23 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { Spares } from "../host/process/spares.ts";
+import { withoutSecrets } from "../host/source/env-files.ts";
+
+/** Where the command's own files are. */
+export interface Installation {
+  root: string;
+  bootstrap: string;
+  webDir: string;
+}
+
+/** Those that say which host is meant, and how its agent runs. */
+export type HostFlags = Pick<ServeFlags, "cwd" | "agentDir" | "dataDir" | "stub" | "trust" | "flag">;
+
+export const DEFAULT_FLAGS = { maxIdle: 16, spares: 2, runnerMemory: 2048 };
+
+export function startSpares({ bootstrap }: Installation, flags: ServeFlags): Spares {
+  const env = withoutSecrets(process.env as Record<string, string>);
+  return new Spares({ bootstrap, env, count: flags.spares, memoryMb: flags.runnerMemory });
+}
 
 export interface ServeFlags {
   port?: number;
@@ -18,6 +37,9 @@ export interface ServeFlags {
   spares: number;
   allowHost?: string[];
   requireToken?: boolean;
+  allowOrigin?: string[];
+  basePath?: string;
+  runnerMemory: number;
 }
 
 export const AGENT_DIR_OPTION = ["--agent-dir <dir>", "pi's configuration folder (default: ~/.pi/agent)"] as const;
@@ -26,25 +48,45 @@ export function examples(...lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  ${line}`).join("\n")}`;
 }
 
-export function withServeFlags(command: Command): Command {
+export const DATA_DIR_OPTION = [
+  "--data-dir <dir>",
+  "where sessions are stored (default: a folder under ~/.pi-web/data)",
+] as const;
+
+export function withAgentFlags(command: Command): Command {
   return command
+    .option("--stub", "use the offline model, which echoes and obeys `call TOOL {json}`")
+    .option("--cwd <dir>", "working folder of sessions (default: the agent's folder)")
+    .option(...AGENT_DIR_OPTION)
+    .option("--trust", "load the .pi resources of a git source")
+    .option("--flag <name=value>", "set a flag that an extension registers (repeatable)", addFlag);
+}
+
+export function withServeFlags(command: Command): Command {
+  return withAgentFlags(command)
     .option("--watch", "reload the agent when its files change")
     .option("-p, --port <port>", "port to listen on (default: 3000, or the next free one)", parsePort)
     .option("--host <address>", "address to listen on (default: 127.0.0.1)")
-    .option("--cwd <dir>", "working folder of sessions (default: the agent's folder)")
-    .option(...AGENT_DIR_OPTION)
-    .option("--data-dir <dir>", "where sessions are stored (default: a folder under ~/.pi-web/data)")
-    .option("--stub", "use the offline model, which echoes and obeys `call TOOL {json}`")
+
+    .option(...DATA_DIR_OPTION)
+
     .option("--stub-if-no-model", "use the offline model only if pi has no other")
-    .option("--trust", "load the .pi resources of a git source")
-    .option("--flag <name=value>", "set a flag that an extension registers (repeatable)", addFlag)
+
     .option("--open", "open the browser (default: on an interactive terminal)")
     .option("--no-open", "do not open the browser")
     .option("--json", "print JSON lines instead of text")
-    .option("--max-idle <n>", "idle runners to keep before some sleep", wholeNumber(0), 16)
+    .option("--max-idle <n>", "idle runners to keep before some sleep", wholeNumber(0), DEFAULT_FLAGS.maxIdle)
     .option("--max-runners <n>", "runners at once (default: from the machine's memory)", wholeNumber(1))
-    .option("--spares <n>", "runners to keep ready for new sessions and reloads", wholeNumber(0), 2)
+    .option("--spares <n>", "runners to keep ready for new sessions and reloads", wholeNumber(0), DEFAULT_FLAGS.spares)
+    .option(
+      "--runner-memory <MB>",
+      "memory past which a runner or service is replaced",
+      wholeNumber(128),
+      DEFAULT_FLAGS.runnerMemory,
+    )
     .option("--allow-host <name>", "also answer to this host name, as behind a proxy (repeatable)", addHostName)
+    .option("--allow-origin <url>", "let that site's pages call with a token (repeatable)", addOrigin)
+    .option("--base-path <path>", "serve under this path, as behind a proxy", parseBasePath)
     .option("--require-token", "ask local callers of agent routes for the token too");
 }
 
@@ -66,4 +108,20 @@ function addHostName(text: string, earlier: string[] = []): string[] {
   const name = URL.parse(text.includes("://") ? text : `http://${text}`)?.hostname;
   if (!name || name.includes("*")) throw new InvalidArgumentError("Expected one host name, such as agent.example.com.");
   return [...earlier, name];
+}
+
+function addOrigin(text: string, earlier: string[] = []): string[] {
+  const url = URL.parse(text);
+  if (!url || !/^https?:$/.test(url.protocol) || url.host.includes("*"))
+    throw new InvalidArgumentError("Expected one site, such as http://localhost:5173.");
+  return [...earlier, url.origin];
+}
+
+function parseBasePath(text: string): string {
+  const path = text.replace(/^\/*/, "/").replace(/\/+$/, "");
+  if (!/^(\/\w[\w.~-]*)*$/.test(path)) throw new InvalidArgumentError("Expected a path such as /agent.");
+  // A request that a proxy has taken the path off could not be told from one that still has it.
+  if (/^\/(api|v1|s|assets|events|services|metrics|needs-you|agent-routes|(\w+-)?panels)$/.test(path))
+    throw new InvalidArgumentError(`${path} is one of pi-web's own paths. Choose another.`);
+  return path;
 }

@@ -1,10 +1,16 @@
 import { Command } from "commander";
 import manifest from "../../package.json" with { type: "json" };
-import { Spares } from "../host/process/spares.ts";
-import { withoutSecrets } from "../host/source/env-files.ts";
 import { messageOf } from "../protocol/errors.ts";
 import { keepNextTickFast } from "../protocol/next-tick.ts";
-import { AGENT_DIR_OPTION, type ServeFlags, withServeFlags } from "./flags.ts";
+import { addAuthorCommands, addHostCommands } from "./commands.ts";
+import {
+  AGENT_DIR_OPTION,
+  examples,
+  type Installation,
+  type ServeFlags,
+  startSpares,
+  withServeFlags,
+} from "./flags.ts";
 import type { LoginFlags } from "./login.ts";
 import { addPackageCommands } from "./package-commands.ts";
 
@@ -15,7 +21,7 @@ Examples:
   pi-web git:github.com/org/repo   serve an agent from git`;
 
 /** Each command's code is imported when it runs, so that the first runner is already starting by then. */
-export async function main({ bootstrap, webDir }: { bootstrap: string; webDir: string }): Promise<void> {
+export async function main(installation: Installation): Promise<void> {
   keepNextTickFast();
   // Losing the terminal, or the reader of a pipe, is no reason to drop sessions.
   for (const output of [process.stdout, process.stderr]) output.on("error", () => {});
@@ -27,23 +33,13 @@ export async function main({ bootstrap, webDir }: { bootstrap: string; webDir: s
     .version(manifest.version, "-v, --version")
     .addHelpText("after", EXAMPLES)
     .action(async (source: string | undefined, flags: ServeFlags) => {
-      const env = withoutSecrets(process.env as Record<string, string>);
-      const spares = new Spares({ bootstrap, env, count: flags.spares });
+      const spares = startSpares(installation, flags);
       const { serve } = await import("./serve.ts");
-      process.exit(await serve(source, flags, { spares, webDir }));
+      process.exit(await serve(source, flags, { spares, webDir: installation.webDir }));
     });
 
-  program
-    .command("token")
-    .description("print the access token")
-    .argument("[source]", "an agent whose .env may set PI_WEB_TOKEN")
-    .action(async (source: string | undefined) => {
-      const [{ commandEnv, commandSource }, { loadToken }] = await Promise.all([
-        import("./config.ts"),
-        import("./token.ts"),
-      ]);
-      console.log(loadToken(commandEnv(source ? commandSource(source) : undefined)));
-    });
+  addAuthorCommands(program, installation);
+  addHostCommands(program, installation);
 
   program
     .command("login")
@@ -52,6 +48,7 @@ export async function main({ bootstrap, webDir }: { bootstrap: string; webDir: s
     .option("--api-key", "enter an API key instead of signing in to an account")
     .option("--no-browser", "print the sign-in address instead of opening it")
     .option(...AGENT_DIR_OPTION)
+    .addHelpText("after", examples("pi-web login anthropic", "pi-web login openai --api-key"))
     .action(async (provider: string | undefined, flags: LoginFlags) => {
       process.exitCode = await (await import("./login.ts")).login(provider, flags);
     });

@@ -41,7 +41,10 @@ export function addPackageCommands(program: Command): void {
     .addHelpText("after", examples("pi-web list"))
     .action(async (flags: PackageFlags) => (await open(flags)).list());
 
-  const config = program.command("config").description("grant or revoke a package's services");
+  const config = program
+    .command("config")
+    .description("grant or revoke a package's services")
+    .addHelpText("after", examples("pi-web config grant ~/my-service"));
   for (const [name, description] of [
     ["grant", "let a package's services run"],
     ["revoke", "stop a package's services from running"],

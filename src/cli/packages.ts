@@ -33,6 +33,7 @@ export class Packages {
 
   async install(source: string): Promise<void> {
     const { local, allowDaemonServices } = this.flags;
+    const before = listPackages(this.#manager);
     await this.#manager.installAndPersist(source, { local });
     const installed = this.#find(source);
     // In this form pi does not take the whole folder for an extension, and import a service's code or fail.
@@ -44,6 +45,8 @@ export class Packages {
     }
     await this.#save();
     console.log(`Installed ${installed.identity}`);
+    // A grant that outlived an earlier package of this name says nothing of this one.
+    if (!local && !before.some(({ identity }) => identity === installed.identity)) this.#setGrant(installed, []);
     const ids = idsIn(installed);
     if (ids.length === 0) return;
     if (local) return console.log("A project's package runs no services. To run them, install it without --local.");
@@ -124,11 +127,9 @@ export class Packages {
     return found;
   }
 
-  /** Grants to packages that are gone go too, so that whatever is installed in their place starts with none. */
   #setGrant({ identity }: InstalledPackage, services: string[]): void {
-    const others = listPackages(this.#manager).filter((one) => one.identity !== identity);
     const before = readConfig().overlayServiceGrants;
-    const kept = before.filter((grant) => others.some((one) => one.identity === grant.package));
+    const kept = before.filter((grant) => grant.package !== identity);
     if (services.length > 0 || kept.length < before.length)
       writeGrants(services.length > 0 ? [...kept, { package: identity, services }] : kept);
   }

@@ -1,6 +1,6 @@
 import { stripVTControlCharacters, styleText } from "node:util";
 import type { HostEvent } from "../host/context.ts";
-import type { AgentRouteInfo, ErrorBody, ModelRef } from "../protocol/agent.ts";
+import type { AgentRouteInfo, ErrorBody, LogEntry, ModelRef } from "../protocol/agent.ts";
 import { STUB_PROVIDER } from "../protocol/constants.ts";
 
 /** Many sessions of one agent fail to reload for the same reason. */
@@ -58,12 +58,9 @@ export class Terminal {
             paint("none", `${url} (secret: ${secretEnv ? `$${secretEnv}` : "in the web app, under Events"})`),
           );
         break;
-      case "log": {
-        const style = ({ debug: "dim", info: "none", warn: "yellow", error: "red" } as const)[event.level];
-        const data = event.data === undefined ? "" : ` ${JSON.stringify(event.data)}`;
-        console.log(`${session} ${paint("dim", event.ns)} ${paint(style, event.msg + data)}`);
+      case "log":
+        console.log(`${session} ${describeLogEntry(event)}`);
         break;
-      }
       case "reload":
         if (event.error) this.#printError("The new code did not load, so the old code goes on serving.", event.error);
         else if (event.phase === "done")
@@ -92,15 +89,20 @@ export class Terminal {
   }
 }
 
+export function describeLogEntry({ level, ns, msg, data }: LogEntry): string {
+  const style = ({ debug: "dim", info: "none", warn: "yellow", error: "red" } as const)[level];
+  return `${paint("dim", ns)} ${paint(style, data === undefined ? msg : `${msg} ${JSON.stringify(data)}`)}`;
+}
+
 export function signInLink(url: string, token: string): string {
   return `${url}/?token=${encodeURIComponent(token)}`;
 }
 
-function field(label: string, value: string): void {
-  console.log(`  ${label.padEnd(8)} ${value}`);
+export function field(label: string, value: string, width = 8): void {
+  console.log(`  ${label.padEnd(width)} ${value}`);
 }
 
-function describeModel(model: ModelRef | undefined): string {
+export function describeModel(model: ModelRef | undefined): string {
   if (!model) return paint("yellow", "none. Routes work; to chat, set an API key, run `pi-web login`, or add --stub.");
   if (model.provider === STUB_PROVIDER)
     return paint("yellow", "offline. It echoes, and calls a tool when told: call NAME {json}");
@@ -115,7 +117,11 @@ function curlLine(
   return `curl ${url}/agent-routes/${name}${token}${methods.includes("GET") ? "" : " -d '{}'"}`;
 }
 
-/** What an agent logs may quote anyone, so it cannot move the cursor or retitle the window. */
-function paint(style: Style, text: string): string {
-  return styleText(style, stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, ""));
+export function paint(style: Style, text: string): string {
+  return styleText(style, plain(text));
+}
+
+/** What an agent says may quote anyone, so it cannot move the cursor or retitle the window. */
+export function plain(text: string): string {
+  return stripVTControlCharacters(text).replace(/[^\P{Cc}\n\t]/gu, "");
 }

@@ -39,6 +39,17 @@ export class Answers {
     return relay;
   }
 
+  /** Those who asked a session that has been erased would otherwise wait for ever. */
+  async cancelAllTo(sessionId: string): Promise<void> {
+    const rows = await this.events.store.deliveries.list("session_id", sessionId, 1e9);
+    for (const row of rows.filter(({ answer }) => answer === "open" || answer === "expired")) {
+      const action = actionsOf(row).includes("cancel") ? "cancel" : undefined;
+      await this.respond(row, { action, response: "The session that was asked has been erased." }).catch((error) => {
+        if (!(error instanceof PiWebError)) throw error;
+      });
+    }
+  }
+
   /** Puts a question to the person. It can still be answered where it was first put. */
   async escalate(session: Session, row: DeliveryRow, reason: string): Promise<string> {
     const { store, publisher, attention } = this.events;

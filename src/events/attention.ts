@@ -4,8 +4,10 @@ import type { Dialog } from "../host/bridges/dialogs.ts";
 import type { Session } from "../host/session.ts";
 import { messageOf, PiWebError } from "../protocol/errors.ts";
 import type { AttentionItem } from "../protocol/events.ts";
+import { inboxIdOf } from "../store/deliveries.ts";
 import type { DeliveryRow, SessionRow } from "../store/tables.ts";
 import { describeDelivery, toIso } from "./delivery/describe.ts";
+import { ABORTED } from "./delivery/outcomes.ts";
 import type { Events } from "./events.ts";
 import { signedHeaders } from "./webhooks/signatures.ts";
 
@@ -44,7 +46,15 @@ export class Attention {
     else this.events.ring(row.session_id);
   }
 
-  async dismiss({ id }: DeliveryRow): Promise<void> {
+  /** Dismissing a child's aborted task gives it up, which its parent has yet to hear. */
+  async dismiss(row: DeliveryRow): Promise<void> {
+    const { id, session_id, error, attention_at } = row;
+    if (attention_at && error === ABORTED)
+      await this.events.links.reportEnd(await this.events.sessions.get(session_id), {
+        exitReason: "killed",
+        text: error,
+        key: inboxIdOf(row),
+      });
     await this.events.store.deliveries.update(id, { attention_at: null });
   }
 

@@ -92,6 +92,10 @@ export class Events implements AddOn, AsyncDisposable {
       if (queue && stage === "queued") this.spawns.admit(queue);
       else this.ring(session_id);
     }
+    for (const id of await this.store.deliveries.finishedButOpen()) {
+      if (this.routes.ofSession(id).length === 0 && !(await this.store.deliveries.hasBusyChild(id)))
+        this.courierOf(await this.sessions.get(id)).closeIfDone();
+    }
     for (const alarm of [this.schedules.alarm, this.answers.alarm, this.#retention]) void alarm.ring();
   }
 
@@ -123,6 +127,7 @@ export class Events implements AddOn, AsyncDisposable {
 
   async erased(sessionId: string): Promise<void> {
     await this.routes.forgetSession(sessionId);
+    await this.answers.cancelAllTo(sessionId);
     for (const queue of await this.store.deliveries.forgetSession(sessionId)) this.spawns.admit(queue);
   }
 

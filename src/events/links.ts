@@ -41,7 +41,13 @@ export class Links {
   async spawn(
     prompt: string,
     spec: SpawnSpec,
-    { parent, depth, fireId, resumeId }: { parent?: SessionRow; depth?: number; fireId?: string; resumeId?: string },
+    {
+      parent,
+      depth,
+      fireId,
+      resumeId,
+      sender,
+    }: { sender?: string; parent?: SessionRow; depth?: number; fireId?: string; resumeId?: string },
   ): Promise<string> {
     const session = this.events.spawns.describe(spec, { parent, preview: prompt, field: "" });
     const spawn = { session, queue: `children of ${parent?.id ?? "the host"}`, slots: CHILDREN_AT_ONCE };
@@ -50,7 +56,7 @@ export class Links {
       type: "lifecycle:task",
       payload: { prompt },
       summary: session.preview ?? undefined,
-      source: parent ? sourceOf(parent) : { kind: "api", id: "spawn", auth: "host" },
+      source: parent ? sourceOf(parent) : { kind: "api", id: "spawn", name: sender, auth: "host" },
       fireId: fireId && `spawn:${fireId}`,
       direct: { ...to, deliverAs: "followUp", prompt: withoutHeaders(prompt) },
       depth,

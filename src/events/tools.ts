@@ -54,8 +54,8 @@ export async function publishAs(
 }
 
 export function assertUnreserved(type: string): void {
-  if (/^(lifecycle|time|webhook):/.test(type))
-    throw invalid("type", "lifecycle, time and webhook events are the host's to publish");
+  if (/^(lifecycle|time|webhook|pizzapi):/.test(type))
+    throw invalid("type", "lifecycle, time, webhook and pizzapi events are the host's to publish");
 }
 
 /** What agents do with events. Each acts only on the session itself, its parent and its children. */
@@ -114,6 +114,7 @@ export function agentTools(events: Events): HostTool[] {
       z.object({ triggerType: EventType, sessionId, ...Selection.shape }),
       async ({ triggerType, sessionId, ...selection }, session) => {
         const target = { kind: "session", sessionId: (await links.reach(session, sessionId)).id } as const;
+        assertNoOrders(target.sessionId, selection.params, session);
         return summarize(await routes.create({ eventType: triggerType, target, ...selection }, "agent"));
       },
     ),
@@ -124,6 +125,7 @@ export function agentTools(events: Events): HostTool[] {
       Which.extend(Selection.shape),
       async ({ subscriptionId, triggerType, sessionId, ...changes }, session) => {
         const found = await chosen({ subscriptionId, triggerType, sessionId }, session);
+        for (const route of found) assertNoOrders(sessionIdOf(route), changes.params, session);
         if (found.length === 0) throw new PiWebError("NOT_FOUND", "There is no such subscription.");
         return {
           updated: (await Promise.all(found.map(({ routeId }) => routes.update(routeId, changes)))).map(summarize),
@@ -213,6 +215,12 @@ export function agentTools(events: Events): HostTool[] {
       },
     ),
   ];
+}
+
+/** A schedule's message is an instruction, and what a child says to its parent is only ever data. */
+function assertNoOrders(targetId: string, params: EventRoute["params"], { record }: Session): void {
+  if (targetId === record.parent_id && params?.message !== undefined)
+    throw invalid("params.message", "a child cannot instruct its parent. Use label");
 }
 
 function summarize({ routeId, eventType, params, filters, filterMode = "and", nextRunAt, disabled }: EventRoute) {

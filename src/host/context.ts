@@ -4,6 +4,7 @@ import type { DataDir } from "../store/data-dir.ts";
 import type { Store } from "../store/store.ts";
 import type { AddOn } from "./add-on.ts";
 import type { Links } from "./attachments/links.ts";
+import type { Metrics } from "./metrics.ts";
 import type { Spares } from "./process/spares.ts";
 import type { Residents } from "./residents.ts";
 import type { HostSettings } from "./settings.ts";
@@ -32,5 +33,8 @@ export interface HostContext {
   residents: Residents;
   watchers: Watchers;
   addOns: AddOn[];
+  metrics: Metrics;
+  /** Running turns may finish, but no new one starts. */
+  isDraining: boolean;
   report(event: HostEvent): void;
 }

@@ -31,6 +31,7 @@ export class Session implements Owner {
   /** Its own, then those of the add-ons. */
   readonly allBridges: Bridge[];
 
+  #startingSince = 0;
   readonly #dir: string;
   readonly #listenTo: (runner: Runner) => RunnerListener;
 
@@ -126,11 +127,12 @@ export class Session implements Owner {
 
   async load({ trial, signal, isUrgent }: LoadOptions): Promise<Runner> {
     const { settings, spares, watchers, dataDir } = this.host;
-    const { log, state, attachments, tools } = this.bridges;
+    const { log, state, attachments, tools, providers } = this.bridges;
     const hosted = {
       incomingDir: attachments.incomingDir,
       workDir: dataDir.workDir(this.id),
       tools: tools.specs,
+      blockedProviders: providers.leftOut(trial),
       hasParent: this.record.parent_id !== null,
       isOwnAgent: isOwnAgent(this.record, settings),
     };
@@ -182,7 +184,10 @@ export class Session implements Owner {
     if (phase.name === "asleep" && phase.crash) this.bridges.log.host("error", phase.crash.message);
     if (phase.name === "failed") this.host.report({ type: "failed", sessionId: this.id, error: phase.error.toJSON() });
     if (phase.name === "asleep" && !phase.noRoom) this.bridges.inbox.deliver();
+    if (phase.name === "starting") this.#startingSince = performance.now();
+    if (phase.name === "asleep" && phase.crash) this.host.metrics.crashes.add("");
     if (phase.name !== "live") return;
+    this.host.metrics.spawnSeconds.observe("", (phase.since - this.#startingSince) / 1000);
     this.host.report({ type: "started", sessionId: this.id });
     for (const bridge of this.allBridges) bridge.live?.();
   }

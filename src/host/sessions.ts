@@ -16,6 +16,8 @@ const SWEEP_EVERY_MS = 60_000;
 const FORGET_AFTER_MS = 10 * 60_000;
 
 export interface SessionOptions {
+  /** Without it one is made up. */
+  id?: string;
   source?: string;
   cwd?: string;
   model?: string;
@@ -110,6 +112,13 @@ export class Sessions implements AsyncDisposable {
     }
   }
 
+  /** Whether any session is starting, or has a turn or a request under way. */
+  isBusy(): boolean {
+    return this.#loaded.values().some(({ isEngaged, lifecycle }) => {
+      return isEngaged || lifecycle.calls + lifecycle.waiting > 0 || "done" in lifecycle.phase;
+    });
+  }
+
   erase(id: string): Promise<void> {
     if (this.#default?.id === id) this.#default = undefined;
     const erasing = this.#erasing.get(id) ?? this.#erase(id).finally(() => this.#erasing.delete(id));
@@ -144,12 +153,19 @@ export class Sessions implements AsyncDisposable {
   }
 
   async #add(description: NewSession): Promise<Session> {
-    if (this.#isClosing) throw shuttingDown();
+    if (this.#isClosing || this.host.isDraining) throw shuttingDown();
     await this.host.store.sessions.create(description);
     return this.get(description.id);
   }
 
-  async #describe({ source: text, cwd: wantedCwd, model, env = {}, trust }: SessionOptions): Promise<NewSession> {
+  async #describe({
+    id = randomUUID(),
+    source: text,
+    cwd: wantedCwd,
+    model,
+    env = {},
+    trust,
+  }: SessionOptions): Promise<NewSession> {
     const { settings } = this.host;
     const baseDir = settings.cwd ?? settings.launchDir;
     const cwd = wantedCwd === undefined ? settings.cwd : workingFolder(resolve(baseDir, wantedCwd));
@@ -157,6 +173,7 @@ export class Sessions implements AsyncDisposable {
     const path = source.type === "git" ? await this.clones.update(source) : source.path;
     return {
       ...newSession(source.name, path, cwd),
+      id,
       env: JSON.stringify(env),
       trust: trust === undefined ? null : trust ? 1 : 0,
       model: model ?? null,

@@ -1,43 +1,42 @@
-import { createHmac, hash, timingSafeEqual } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
 import { hostname, networkInterfaces } from "node:os";
 import { generateCookie } from "hono/cookie";
 import { parse as parseCookies } from "hono/utils/cookie";
 import { PiWebError } from "../protocol/errors.ts";
 import type { Spec } from "./endpoint.ts";
+import { type Caller, digestOf, type Tokens } from "./tokens.ts";
 
 const LOOPBACK_NAMES = ["localhost", "127.0.0.1", "[::1]"];
 const PROXY_HEADER = /^(forwarded|via|x-forwarded-.*|x-real-ip|x-original-.*|cf-connecting-ip|true-client-ip)$/;
 
 export interface AccessOptions {
-  token: string;
   /** The address that the host listens on. */
   bind: string;
   allowHosts: readonly string[];
+  /** Sites whose pages may call with a token. */
+  allowOrigins: readonly string[];
+  basePath: string;
   requireToken: boolean;
 }
 
 /** Decides who may call what. An agent with a shell is a shell, so the default is nobody without the token. */
 export class Access {
-  readonly #token: Buffer;
-  readonly #cookie: { name: string; value: string };
   readonly #names: Set<string>;
   readonly #allowedNames: Set<string>;
   /** Whether agent routes take local callers without the token. */
   readonly admitsLocal: boolean;
 
-  constructor({ token, bind, allowHosts, requireToken }: AccessOptions) {
-    this.#token = digest(token);
-    // Browsers send a cookie to every port of a host, so it is not the token itself, and is named for its token.
-    const derive = (purpose: string) => createHmac("sha256", token).update(purpose).digest("base64url");
-    this.#cookie = { name: `pi-web-${derive("cookie name").slice(0, 8)}`, value: derive("cookie value") };
-
+  constructor(
+    private readonly options: AccessOptions,
+    readonly tokens: Tokens,
+  ) {
+    const { bind, allowHosts, requireToken, basePath } = options;
     const isLoopback = bind === "localhost" || bind === "::1" || /^127(\.\d+){3}$/.test(bind);
     const interfaces = isLoopback ? [] : Object.values(networkInterfaces()).flatMap((list) => list ?? []);
     const own = isLoopback ? [bind] : [bind, hostname(), ...interfaces.map(({ address }) => address)];
     this.#allowedNames = new Set(allowHosts);
     this.#names = new Set([...LOOPBACK_NAMES, ...own.map((name) => asUrlHost(name).toLowerCase()), ...allowHosts]);
-    this.admitsLocal = isLoopback && allowHosts.length === 0 && !requireToken;
+    this.admitsLocal = isLoopback && allowHosts.length === 0 && !basePath && !requireToken;
   }
 
   /** Refuses what another site sent, or what reached us under another site's name, token or not. */
@@ -46,21 +45,33 @@ export class Access {
     if (!this.#names.has(name)) {
       throw new PiWebError("FORBIDDEN", `This host does not answer to "${name}". To allow it, use --allow-host.`);
     }
-    if (origin !== undefined && !this.#isOwn(origin, host)) {
-      throw new PiWebError("FORBIDDEN", `Requests from the pages of ${origin} are refused.`);
+    if (origin !== undefined && !this.#isOwn(origin, host) && !this.admitsOrigin(origin)) {
+      throw new PiWebError(
+        "FORBIDDEN",
+        `Requests from the pages of ${origin} are refused. To allow them, use --allow-origin.`,
+      );
     }
   }
 
-  checkCaller(headers: IncomingHttpHeaders, open: Spec["open"]): void {
-    if (open !== undefined && open !== "local") return;
+  admitsOrigin(origin: string | undefined): origin is string {
+    return origin !== undefined && this.options.allowOrigins.includes(origin);
+  }
+
+  /** Returns who is calling, or nobody for one who is let in without a token. */
+  checkCaller(headers: IncomingHttpHeaders, open: Spec["open"]): Caller | undefined {
+    if (open !== undefined && open !== "local") return undefined;
+    const { tokens } = this;
     const isFromElsewhere = this.#isFromElsewhere(headers);
-    if (open === "local" && this.admitsLocal && !isFromElsewhere) {
-      if (!Object.keys(headers).some((name) => PROXY_HEADER.test(name))) return;
-    }
     const sent = keysIn(headers);
-    if (sent.some((token) => this.isToken(token))) return;
-    const cookie = parseCookies(headers.cookie ?? "", this.#cookie.name)[this.#cookie.name];
-    if (cookie && !isFromElsewhere && timingSafeEqual(digest(cookie), digest(this.#cookie.value))) return;
+    const cookie =
+      headers.cookie && !isFromElsewhere
+        ? parseCookies(headers.cookie, tokens.cookieName)[tokens.cookieName]
+        : undefined;
+    const caller =
+      sent.map((token) => tokens.withToken(token)).find(Boolean) ?? (cookie ? tokens.withCookie(cookie) : undefined);
+    if (caller) return caller;
+    const isLocal = open === "local" && this.admitsLocal && !isFromElsewhere;
+    if (isLocal && !Object.keys(headers).some((name) => PROXY_HEADER.test(name))) return undefined;
     const problem = sent.length > 0 ? "That token is wrong." : "This needs the token.";
     throw new PiWebError(
       "UNAUTHORIZED",
@@ -68,19 +79,22 @@ export class Access {
     );
   }
 
-  isToken(candidate: string): boolean {
-    return timingSafeEqual(digest(candidate), this.#token);
-  }
-
-  /** The `Set-Cookie` value that signs a browser in. */
-  signIn(headers: IncomingHttpHeaders): string {
+  /** The header that signs a caller's browser in. */
+  signIn(caller: Caller | undefined, headers: IncomingHttpHeaders): Record<string, string> {
     const secure = headers["x-forwarded-proto"] === "https";
-    const { name, value } = this.#cookie;
-    return generateCookie(name, value, { httpOnly: true, sameSite: "Lax", path: "/", secure, maxAge: 365 * 86_400 });
+    const options = {
+      httpOnly: true,
+      sameSite: "Lax",
+      path: this.options.basePath || "/",
+      secure,
+      maxAge: 365 * 86_400,
+    } as const;
+    return caller ? { "Set-Cookie": generateCookie(this.tokens.cookieName, caller.cookie, options) } : {};
   }
 
   /** A browser sends no `Origin` with an image or a link, but says where the request began. */
-  #isFromElsewhere({ "sec-fetch-site": site, referer, host = "" }: IncomingHttpHeaders): boolean {
+  #isFromElsewhere({ "sec-fetch-site": site, origin, referer = origin, host = "" }: IncomingHttpHeaders): boolean {
+    if (this.admitsOrigin(origin)) return true;
     if (site) return site !== "same-origin" && site !== "none";
     return referer !== undefined && !this.#isOwn(referer, host);
   }
@@ -92,7 +106,7 @@ export class Access {
 }
 
 export function carries(headers: IncomingHttpHeaders, key: string): boolean {
-  return keysIn(headers).some((sent) => timingSafeEqual(digest(sent), digest(key)));
+  return keysIn(headers).some((sent) => digestOf(sent) === digestOf(key));
 }
 
 function keysIn({ authorization = "", "x-api-key": key }: IncomingHttpHeaders): string[] {
@@ -101,8 +115,4 @@ function keysIn({ authorization = "", "x-api-key": key }: IncomingHttpHeaders): 
 
 export function asUrlHost(address: string): string {
   return address.includes(":") ? `[${address}]` : address;
-}
-
-function digest(text: string): Buffer {
-  return hash("sha256", text, "buffer");
 }

@@ -1,11 +1,20 @@
+import type { ServerResponse } from "node:http";
+import { pipeline } from "node:stream/promises";
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import * as z from "zod";
-import type { RouteCall } from "../host/bridges/routes.ts";
+import type { ResponseHead, RouteCall, RouteClient } from "../host/bridges/routes.ts";
 import type { Session } from "../host/session.ts";
 import { AgentRouteInfo } from "../protocol/agent.ts";
 import { PiWebError } from "../protocol/errors.ts";
 import { type Context, type Endpoint, type Parts, rawEndpoint, sessionOf } from "./endpoint.ts";
+import { SANDBOX } from "./panel-files.ts";
 import { parseJson, queryOf, readText } from "./request.ts";
-import { json, jsonText } from "./response.ts";
+import { COMMON_HEADERS, json, jsonText } from "./response.ts";
+
+const RESPONSE_HEADERS = { ...COMMON_HEADERS, "X-Accel-Buffering": "no" };
+/** These belong to the connection, or would act on the whole origin. */
+const NOT_RETURNED =
+  /^(connection|keep-alive|transfer-encoding|content-length|upgrade|set-cookie|clear-site-data|service-worker-allowed)$/;
 
 export const agentRouteEndpoints = [
   ...endpointsAt("/api/sessions/:id/agent-routes", "the session's"),
@@ -35,7 +44,15 @@ function endpointsAt(base: `/${string}`, whose: string): Endpoint[] {
 
 async function callRoute(c: Context, parts: Parts): Promise<Response> {
   const session = await servingSession(c, parts);
-  const call: RouteCall = { name: c.req.param("name") ?? "", method: c.env.incoming.method ?? "", query: queryOf(c) };
+  const { incoming, outgoing, caller } = c.env;
+  const { authorization: _, "x-api-key": __, cookie: ___, ...headers } = incoming.headers;
+  const call: RouteCall = {
+    name: c.req.param("name") ?? "",
+    method: incoming.method ?? "",
+    query: queryOf(c),
+    headers: headers as Record<string, string>,
+    caller: caller && { name: caller.name },
+  };
   if (call.method === "POST") {
     try {
       call.body = await readText(c, parts.settings.agentRoutes.bodyLimit, "INVALID_BODY");
@@ -44,9 +61,31 @@ async function callRoute(c: Context, parts: Parts): Promise<Response> {
       call.bodyError = error;
     }
   }
-  return jsonText(
-    await session.bridges.routes.call(call, (stale) => c.env.outgoing.setHeader("X-Pi-Web-Stale", `reload-${stale}`)),
-  );
+  const text = await session.bridges.routes.call(call, new Client(outgoing));
+  return text === undefined ? RESPONSE_ALREADY_SENT : jsonText(text);
+}
+
+class Client implements RouteClient {
+  constructor(private readonly outgoing: ServerResponse) {}
+
+  onStale(why: string): void {
+    this.outgoing.setHeader("X-Pi-Web-Stale", `reload-${why}`);
+  }
+
+  onLeave(cancel: () => void): void {
+    const { outgoing } = this;
+    if (outgoing.destroyed) cancel();
+    else outgoing.on("close", () => outgoing.writableFinished || cancel());
+  }
+
+  async stream({ status, headers }: ResponseHead, body: AsyncIterable<Buffer>): Promise<void> {
+    const { outgoing } = this;
+    for (const [name, value] of [...Object.entries(RESPONSE_HEADERS), ...headers])
+      if (!NOT_RETURNED.test(name)) outgoing.setHeader(name, value);
+    // A page that a handler makes may quote its caller, and must not have the rights of the app, whose origin it shares.
+    outgoing.appendHeader("Content-Security-Policy", SANDBOX).writeHead(status).flushHeaders();
+    await pipeline(body, outgoing).catch(() => {}); // The connection is cut, which is all that can still be said.
+  }
 }
 
 async function servingSession(c: Context, parts: Parts): Promise<Session> {

@@ -1,17 +1,19 @@
-import type { HttpBindings } from "@hono/node-server";
 import { Hono } from "hono";
 import { PROTOCOL_VERSION } from "../protocol/constants.ts";
 import { PiWebError, toPiWebError } from "../protocol/errors.ts";
 import { agentRouteEndpoints } from "./agent-routes.ts";
 import { attachmentEndpoints } from "./attachments.ts";
+import { aiSdkEndpoints } from "./clients/ai-sdk.ts";
+import { openAiEndpoints } from "./clients/openai.ts";
 import { completionEndpoints } from "./completion.ts";
-import { type Context, type Endpoint, type Parts, serviceCalling } from "./endpoint.ts";
+import { type Context, type Endpoint, type Env, type Parts, serviceCalling } from "./endpoint.ts";
 import { eventRouteEndpoints } from "./event-routes.ts";
 import { eventEndpoints } from "./events.ts";
 import { extensionEndpoints } from "./extensions.ts";
 import { messageEndpoints } from "./messages.ts";
 import { metaEndpoints } from "./meta.ts";
 import { modelEndpoints } from "./models.ts";
+import { operationEndpoints } from "./operations.ts";
 import { panelEndpoints } from "./panel.ts";
 import { errorResponse } from "./response.ts";
 import { runnerEndpoints } from "./runners.ts";
@@ -44,6 +46,9 @@ const ENDPOINTS: Endpoint[] = [
   ...webhookCallEndpoints,
   ...serviceEndpoints,
   ...servicePanelEndpoints,
+  ...aiSdkEndpoints,
+  ...openAiEndpoints,
+  ...operationEndpoints,
   ...streamEndpoints,
   ...agentRouteEndpoints,
 ];
@@ -53,7 +58,7 @@ const MAJOR_VERSION = PROTOCOL_VERSION.split(".")[0];
 
 export function createApp(parts: Parts) {
   const { access } = parts;
-  const app = new Hono<{ Bindings: HttpBindings }>();
+  const app = new Hono<Env>();
 
   // One handler for each path and no middleware, which is the case that Hono serves without composing anything.
   const guarded =
@@ -62,9 +67,15 @@ export function createApp(parts: Parts) {
         const { headers } = c.env.incoming;
         if (open !== "signed")
           access.checkSite(open === "sandbox" && headers.origin === "null" ? { host: headers.host } : headers);
+        if (open !== "sandbox" && access.admitsOrigin(headers.origin) && allowOrigin(c, headers.origin))
+          return new Response(null, { status: 204 });
         checkVersion(headers["x-pi-protocol-version"]);
         return await handle(c);
       } catch (error) {
+        serviceCalling(c, parts.services)?.log.host(
+          "warn",
+          `${c.req.method} ${c.req.path} was refused: ${toPiWebError(error).message}`,
+        );
         if (!(error instanceof PiWebError)) {
           const message = `${c.req.method} ${c.req.path} failed: ${(error as Error | undefined)?.stack ?? error}`;
           parts.sessions.host.report({ type: "warning", message });
@@ -80,12 +91,14 @@ export function createApp(parts: Parts) {
       const endpoint = endpoints.find((one) => one.method === method || one.takesAnyMethod);
       if (!endpoint)
         throw new PiWebError("METHOD_NOT_ALLOWED", `This path takes ${allow.join(" and ")} only.`, { allow });
-      if (!endpoint.takesServiceKey || !serviceCalling(c, parts.services)) access.checkCaller(headers, endpoint.open);
+      if (!endpoint.takesServiceKey || !serviceCalling(c, parts.services))
+        c.env.caller = access.checkCaller(headers, endpoint.open);
+      access.tokens.tie(c.env.caller, c.env.outgoing);
       return endpoint.handle(c, parts);
     };
     app.all(path, guarded(dispatch, endpoints[0]?.open));
   }
-  const web = new WebApp(parts.settings.webDir, access);
+  const web = new WebApp(parts.settings, access);
   app.on(
     "GET",
     ["/", "/s/:id", "/s/:id/panel", "/events", "/events/:tab", "/needs-you", "/services"],
@@ -101,6 +114,21 @@ export function createApp(parts: Parts) {
     }),
   );
   return app;
+}
+
+/** Lets another site's page read the answer. Returns whether the request only asks if it may. */
+function allowOrigin({ env: { incoming, outgoing } }: Context, origin: string): boolean {
+  const { "access-control-request-method": method, "access-control-request-headers": names = "" } = incoming.headers;
+  outgoing
+    .setHeader("Access-Control-Allow-Origin", origin)
+    .setHeader("Access-Control-Expose-Headers", "*")
+    .setHeader("Vary", "Origin");
+  if (incoming.method !== "OPTIONS" || !method) return false;
+  outgoing
+    .setHeader("Access-Control-Allow-Methods", method)
+    .setHeader("Access-Control-Allow-Headers", names)
+    .setHeader("Access-Control-Max-Age", "600");
+  return true;
 }
 
 function checkVersion(sent: string | string[] | undefined): void {

@@ -12,11 +12,18 @@ import type { Services } from "../services/services.ts";
 import { type Access, carries } from "./access.ts";
 import { parseJson, queryOf, readText } from "./request.ts";
 import { json } from "./response.ts";
+import type { Caller } from "./tokens.ts";
 
-export type Context = HonoContext<{ Bindings: HttpBindings }>;
+export interface Env {
+  Bindings: HttpBindings & { caller?: Caller };
+}
+
+export type Context = HonoContext<Env>;
 
 export interface HttpSettings {
-  agentRoutes: { disabled: boolean; bodyLimit: number; needToken: boolean };
+  agentRoutes: { disabled: boolean; bodyLimit: number };
+  /** Where a proxy shows the host, such as `/agent`; or empty. */
+  basePath: string;
   /** The built browser app. */
   webDir: string;
   uploadLimit: number;
@@ -121,6 +128,11 @@ export function sessionOf(c: Context, { sessions }: Parts): Session | Promise<Se
   const id = c.req.param("id");
   if (id === undefined) return sessions.resumeDefault();
   return id === "default" ? sessions.getDefault() : sessions.get(id);
+}
+
+/** Whose token came with the request. */
+export function callerOf(c: Context): Caller | undefined {
+  return c.env.caller;
 }
 
 /** The service whose key came with the request. */

@@ -16,7 +16,7 @@ import {
 } from "../protocol/events.ts";
 import { Ack } from "../protocol/http.ts";
 import type { DeliveryRow } from "../store/tables.ts";
-import { ACK, type Context, endpoint, sessionEndpoint } from "./endpoint.ts";
+import { ACK, type Context, callerOf, endpoint, sessionEndpoint } from "./endpoint.ts";
 import { jsonText } from "./response.ts";
 import { checkRunner, serviceSource } from "./runners.ts";
 
@@ -37,7 +37,8 @@ export const eventEndpoints = [
       response: Ack.extend(Published.shape),
     },
     async ({ c, events, services, sessions, body: { target, source = {}, ...event } }) => {
-      const { kind = "api", id = "api", name } = source;
+      const { kind = "api", id = "api" } = source;
+      const name = callerOf(c)?.name ?? source.name;
       if (kind === "session" && !(await sessions.recordOf(id)))
         throw new PiWebError("FORBIDDEN", "source.id is not a session of this host.", { fields: ["source.id"] });
       const session =

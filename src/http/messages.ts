@@ -1,11 +1,14 @@
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import * as z from "zod";
 import { withMarkers } from "../host/attachments/mentions.ts";
+import { Reply } from "../host/reply.ts";
 import type { Session } from "../host/session.ts";
 import { type InboxItem, PiObject, Queue } from "../protocol/agent.ts";
 import { commands } from "../protocol/frames.ts";
-import { Accepted, Ack, History, HistoryQuery, Prompt, QueuedMessage } from "../protocol/http.ts";
+import { Accepted, Ack, Answered, Ask, History, HistoryQuery, Prompt, QueuedMessage } from "../protocol/http.ts";
 import { LIMITS } from "../protocol/limits.ts";
-import { ACK, sessionEndpoint } from "./endpoint.ts";
+import { openEvents, whileConnected } from "./clients/conversation.ts";
+import { ACK, type Context, callerOf, sessionEndpoint } from "./endpoint.ts";
 
 /** Compaction, and the hooks around a fork, may ask a model or a person. */
 const SLOW_COMMAND_MS = 10 * 60_000;
@@ -16,7 +19,30 @@ export const messageEndpoints = [
   sessionEndpoint(
     "POST /messages",
     { summary: "Send a message or a slash command", body: Prompt, bodyLimit, response: Accepted },
-    ({ session, body }) => send(session, body, body.streamingBehavior),
+    ({ c, session, body }) => send(c, session, body, body.streamingBehavior),
+  ),
+
+  sessionEndpoint(
+    "POST /ask",
+    {
+      summary: "Send a message, and answer with its reply once that is whole",
+      body: Ask,
+      bodyLimit,
+      response: Answered,
+    },
+    async ({ c, session, body }) => {
+      const reply = whileConnected(c, await Reply.to(session, await toItem(c, session, body, "followUp")));
+      if (!body.stream) return reply.whole();
+      const events = openEvents(c, {});
+      void reply
+        .whole((chunk) => events.send({ chunk }))
+        .then(
+          (answer) => events.send({ answer }),
+          (error) => events.send({ error }),
+        )
+        .then(events.end);
+      return RESPONSE_ALREADY_SENT;
+    },
   ),
 
   ...(
@@ -25,8 +51,8 @@ export const messageEndpoints = [
       ["POST /follow_up", "followUp", "Send a message that waits for a running turn's last step"],
     ] as const
   ).map(([route, behavior, summary]) =>
-    sessionEndpoint(route, { summary, body: QueuedMessage, bodyLimit, response: Accepted }, ({ session, body }) =>
-      send(session, body, behavior),
+    sessionEndpoint(route, { summary, body: QueuedMessage, bodyLimit, response: Accepted }, ({ c, session, body }) =>
+      send(c, session, body, behavior),
     ),
   ),
 
@@ -87,7 +113,16 @@ export const messageEndpoints = [
   ),
 ];
 
-async function send(session: Session, body: z.output<typeof QueuedMessage>, behavior: InboxItem["behavior"]) {
-  const item = { ...(await withMarkers(session, body)), images: body.images, behavior };
-  return { ...ACK, ...(await session.bridges.inbox.add(item)) };
+async function send(...message: Parameters<typeof toItem>) {
+  const [, session] = message;
+  return { ...ACK, ...(await session.bridges.inbox.add(await toItem(...message))) };
+}
+
+async function toItem(
+  c: Context,
+  session: Session,
+  body: z.output<typeof QueuedMessage>,
+  behavior: InboxItem["behavior"],
+) {
+  return { ...(await withMarkers(session, body)), images: body.images, behavior, sender: callerOf(c)?.name };
 }

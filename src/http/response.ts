@@ -7,6 +7,8 @@ export const COMMON_HEADERS = {
   "Cache-Control": "no-store",
 };
 
+export const STREAM_HEADERS = { ...COMMON_HEADERS, "Content-Type": "text/event-stream", "X-Accel-Buffering": "no" };
+
 /** A response whose body is already JSON. */
 export function jsonText(text: string, status = 200, headers?: Record<string, string>): Response {
   return new Response(text, { status, headers: { "Content-Type": "application/json", ...COMMON_HEADERS, ...headers } });

@@ -9,7 +9,7 @@ import { Ack } from "../protocol/http.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { invalid } from "../protocol/validate.ts";
 import type { Services } from "../services/services.ts";
-import { ACK, type Context, endpoint, serviceCalling, sessionEndpoint } from "./endpoint.ts";
+import { ACK, type Context, callerOf, endpoint, serviceCalling, sessionEndpoint } from "./endpoint.ts";
 
 const Broadcast = EventInput.extend({ source: Id.optional(), deliverAs: StreamingBehavior.optional() });
 
@@ -43,13 +43,21 @@ export const runnerEndpoints = [
       takesServiceKey: true,
       response: Ack.extend({ sessionId: z.string() }),
     },
-    async ({ events, sessions, body: { prompt, parentSessionId, resumePath, idempotencyKey: fireId, ...spec } }) => {
+    async ({
+      c,
+      events,
+      services,
+      sessions,
+      body: { prompt, parentSessionId, resumePath, idempotencyKey, ...spec },
+    }) => {
+      const service = serviceCalling(c, services)?.id;
+      const fireId = idempotencyKey && `${service ?? ""}:${idempotencyKey}`;
       if (spec.runnerId) checkRunner(spec.runnerId, events);
       const parent = parentSessionId === undefined ? undefined : (await sessions.get(parentSessionId)).record;
       const [resumeId = ""] = relative(sessions.host.dataDir.sessionDir(""), resumePath ?? "/").split(sep);
       if (resumePath !== undefined && !(await sessions.recordOf(resumeId)))
         throw invalid("resumePath", "is not the transcript of a session of this host");
-      const options = { parent, fireId, resumeId: resumePath && resumeId };
+      const options = { parent, fireId, sender: service ?? callerOf(c)?.name, resumeId: resumePath && resumeId };
       return { ...ACK, sessionId: await events.links.spawn(prompt, spec, options) };
     },
   ),
@@ -70,7 +78,12 @@ export const runnerEndpoints = [
       checkRunner(c.req.param("runnerId"), events);
       const { eventId, deliveries, spawnedSessions } = await events.publisher.publish({
         ...event,
-        source: serviceSource(c, services, event.type) ?? { kind: "service", id: name ?? "api", name, auth: "token" },
+        source: serviceSource(c, services, event.type) ?? {
+          kind: "service",
+          id: name ?? "api",
+          name: callerOf(c)?.name ?? name,
+          auth: "token",
+        },
         steer: deliverAs === "steer",
       });
       const spawned = spawnedSessions.length;
@@ -94,7 +107,12 @@ export const runnerEndpoints = [
     async ({ c, events, services, session, body: { source: name, deliverAs = "steer", ...event } }) => {
       const { deliveries } = await events.publisher.publish({
         ...event,
-        source: serviceSource(c, services, event.type) ?? { kind: "api", id: name ?? "api", name, auth: "token" },
+        source: serviceSource(c, services, event.type) ?? {
+          kind: "api",
+          id: name ?? "api",
+          name: callerOf(c)?.name ?? name,
+          auth: "token",
+        },
         routeIds: [],
         direct: { sessionId: session.id, deliverAs, offline: "refuse" },
       });

@@ -30,7 +30,7 @@ export const servicePanelEndpoints: Endpoint[] = [
   { ...rawEndpoint("GET /service-panels/:serviceId/:signature/:path{.*}", spec, proxy), takesAnyMethod: true },
 ];
 
-async function proxy(c: Context, { services }: Parts): Promise<Response> {
+async function proxy(c: Context, { services, settings }: Parts): Promise<Response> {
   const { incoming, outgoing } = c.env;
   // From the address as it was sent, since the service has its own ideas of what is encoded.
   const [, base = "", serviceId = "", signature = "", path = "/"] =
@@ -67,7 +67,9 @@ async function proxy(c: Context, { services }: Parts): Promise<Response> {
     incoming.pipe(upstream);
   });
   upstream.setTimeout(0);
-  const location = answer.headers.location?.replace(`http://127.0.0.1:${port}`, "").replace(/^\/(?![/\\])/, `${base}/`);
+  const location = answer.headers.location
+    ?.replace(`http://127.0.0.1:${port}`, "")
+    .replace(/^\/(?![/\\])/, `${settings.basePath}${base}/`);
   outgoing.writeHead(answer.statusCode ?? 502, {
     ...pick(answer.headers, (name) => RETURNED.test(name)),
     ...(location && { location }),

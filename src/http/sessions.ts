@@ -35,6 +35,7 @@ export const sessionEndpoints = [
       }
       const session = await sessions.get(body.resumeId);
       await session.resume();
+      if (session.record.auto_close) await session.update({ auto_close: 0 });
       return session.lifecycle.use(() => ({ sessionId: session.id }));
     },
   ),

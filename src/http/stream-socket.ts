@@ -4,7 +4,8 @@ import { ERROR_STATUS, toPiWebError } from "../protocol/errors.ts";
 import type { Access } from "./access.ts";
 import { readyToStream } from "./stream.ts";
 
-const PATH = /^\/api\/sessions\/([\w-]+)\/stream(?:\?lastEventId=(\d+))?$/;
+/** It may come with the base path in front. */
+const PATH = /\/api\/sessions\/([\w-]+)\/stream(?:\?lastEventId=(\d+))?$/;
 
 /**
  * Serves a session's stream over WebSocket too, as the same bytes. A browser allows six HTTP connections to a host,
@@ -19,7 +20,7 @@ export function serveStreamSockets(server: Server, sessions: Sessions, access: A
     socket.on("error", () => {});
     try {
       access.checkSite(request.headers);
-      access.checkCaller(request.headers, undefined);
+      access.tokens.tie(access.checkCaller(request.headers, undefined), socket);
       const [, id = "", lastId] = PATH.exec(request.url ?? "") ?? [];
       const { WebSocketServer, createWebSocketStream } = await import("ws");
       const session = await (id === "default" ? sessions.getDefault() : sessions.get(id));

@@ -5,7 +5,7 @@ import { PiWebError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { StreamEvent } from "../protocol/stream.ts";
 import { sessionEndpoint } from "./endpoint.ts";
-import { COMMON_HEADERS } from "./response.ts";
+import { STREAM_HEADERS } from "./response.ts";
 
 export const streamEndpoints = [
   sessionEndpoint(
@@ -19,7 +19,7 @@ export const streamEndpoints = [
     async ({ c, session, query }) => {
       await readyToStream(session);
       const { incoming, outgoing } = c.env;
-      outgoing.writeHead(200, { ...COMMON_HEADERS, "Content-Type": "text/event-stream", "X-Accel-Buffering": "no" });
+      outgoing.writeHead(200, STREAM_HEADERS);
       outgoing.flushHeaders();
       if (!outgoing.destroyed)
         session.connect(outgoing, Number(incoming.headers["last-event-id"] ?? query.lastEventId));

@@ -12,12 +12,12 @@ export const workbenchEndpoints = [
   endpoint(
     "GET /api/host",
     { summary: "What this host serves", response: HostInfo },
-    async ({ sessions, events, settings }) => ({
+    async ({ sessions, events, access }) => ({
       runnerId: events.runnerId,
       source: sessions.host.settings.source.name,
       defaultSessionId: (await sessions.getDefault()).id,
       watching: sessions.host.settings.watch,
-      routesNeedToken: settings.agentRoutes.needToken,
+      routesNeedToken: !access.admitsLocal,
     }),
   ),
 

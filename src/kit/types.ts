@@ -5,9 +5,11 @@ import type {
   ExtensionAPI,
   ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
+import "@earendil-works/pi-ai";
 import type { AgentAttachmentCatalogDecl } from "./attachments.ts";
 import type { Subscription } from "./events.ts";
 import type { Logger } from "./logger.ts";
+import type { AgentRouteDecl } from "./routes.ts";
 
 export type { ToolDefinition };
 export type FromServicesOptions = CreateAgentSessionFromServicesOptions;
@@ -38,27 +40,6 @@ export interface SlashCompletionDecl {
   description?: string;
   /** Defaults to `/name` and a space. */
   insertText?: string;
-}
-
-export interface AgentRouteRequest {
-  name: string;
-  method: "GET" | "POST";
-  /** A repeated key keeps its last value. */
-  query: Record<string, string>;
-  /** The parsed JSON of a POST that has a body. */
-  body?: unknown;
-}
-
-/** What it returns is sent as JSON; what it throws becomes a 502. */
-export type AgentRouteHandler = (request: AgentRouteRequest) => unknown;
-
-export interface AgentRouteDecl {
-  /** Lowercase letters, digits and hyphens. */
-  name: string;
-  /** Defaults to `["GET"]`. */
-  methods?: readonly ("GET" | "POST")[];
-  description?: string;
-  handler: AgentRouteHandler;
 }
 
 /** The fields that pi-web serves itself, which a runtime factory may carry too. */
@@ -116,3 +97,11 @@ export interface AgentContext {
 export type RuntimeFactory = (
   options: Parameters<CreateAgentSessionRuntimeFactory>[0] & { projectTrusted: boolean },
 ) => ReturnType<CreateAgentSessionRuntimeFactory>;
+
+// The runner adds these to what agents import.
+declare module "@earendil-works/pi-ai" {
+  export const Type: typeof import("typebox").Type;
+}
+declare module "@earendil-works/pi-coding-agent" {
+  export const Type: typeof import("typebox").Type;
+}

@@ -1,6 +1,9 @@
 import * as z from "zod";
 import { LOG_LEVELS, ROUTE_METHODS, THINKING_LEVELS } from "./constants.ts";
 
+/** An object whose shape pi defines. */
+export const PiObject = z.record(z.string(), z.unknown());
+
 /** Where an agent failed to load. */
 export const LoadProblem = z.object({
   file: z.string().optional(),
@@ -28,6 +31,9 @@ export const AgentRouteInfo = z.object({
   name: z.string(),
   methods: z.array(z.enum(ROUTE_METHODS)),
   description: z.string().optional(),
+  query: PiObject.optional().describe("JSON Schema, as are body and result"),
+  body: PiObject.optional(),
+  result: PiObject.optional(),
 });
 export type AgentRouteInfo = z.infer<typeof AgentRouteInfo>;
 
@@ -77,6 +83,7 @@ export const InboxItem = z.object({
   images: z.array(Image).optional(),
   imageIds: z.array(z.string()).optional().describe("Attachments that the model is shown as images"),
   behavior: StreamingBehavior,
+  sender: z.string().optional().describe("The name of the token that sent it"),
   trigger: Trigger.optional(),
   reminder: z.string().optional().describe("Sent instead if the model can still see the trigger's first message"),
 });
@@ -148,12 +155,27 @@ export const ShellEvent = z.object({
   cancelled: z.boolean().optional(),
 });
 
-/** An object whose shape pi defines. */
-export const PiObject = z.record(z.string(), z.unknown());
-
 /** A tool that the host runs for the agent. */
 export const HostToolSpec = z.object({ name: z.string(), description: z.string(), parameters: PiObject });
 export type HostToolSpec = z.infer<typeof HostToolSpec>;
+
+export const Tokens = z.object({
+  input: z.number().describe("Without those read from or written to a cache"),
+  output: z.number(),
+  cacheRead: z.number(),
+  cacheWrite: z.number(),
+  cost: z.number().describe("US dollars"),
+});
+export type Tokens = z.infer<typeof Tokens>;
+
+/** A message of a conversation that was held elsewhere. */
+export const PastMessage = z.object({
+  role: z.enum(["system", "user", "assistant"]),
+  text: z.string(),
+  images: z.array(Image).optional(),
+  id: z.string().optional().describe("Becomes its messageId"),
+});
+export type PastMessage = z.infer<typeof PastMessage>;
 
 export const Usage = z.object({
   model: ModelRef.optional().describe("Absent while no model is configured"),

@@ -16,3 +16,5 @@ export const SURFACE_TIMEOUT_MS = 5 * 60_000;
 export const SUBAGENT_VARIABLE = "PI_WEB_SUBAGENT";
 /** The provider of the offline model. */
 export const STUB_PROVIDER = "stub";
+/** Holds the address of a model server that takes the offline model's place. */
+export const SCRIPTED_MODEL_VARIABLE = "PI_WEB_SCRIPTED_MODEL";

@@ -23,6 +23,7 @@ export const ERROR_STATUS = {
   DIALOG_OPEN: 409,
   NOT_FAILED: 409,
   NONCE_REUSED: 409,
+  MESSAGE_CLEARED: 409,
   NO_MODEL: 409,
   SESSION_ENDED: 409,
   SESSION_STOPPED: 409,
@@ -40,6 +41,7 @@ export const ERROR_STATUS = {
   CATALOG_ERROR: 502,
   ROUTE_HANDLER_ERROR: 502,
   RUNNER_CRASHED: 502,
+  TURN_FAILED: 502,
   UPSTREAM_ERROR: 502,
   AT_CAPACITY: 503,
   NO_ROUTE: 503,
@@ -100,4 +102,14 @@ export function messageOf(error: unknown): string {
 /** Writes a schema issue's path as it would be typed: `routes[1].name`. */
 export function formatPath(path: readonly PropertyKey[]): string {
   return path.map((key, at) => (typeof key === "number" ? `[${key}]` : `${at ? "." : ""}${String(key)}`)).join("");
+}
+
+/** One error for a schema's issues, which names each field at fault. */
+export function refusalOf(
+  issues: readonly { path: readonly PropertyKey[]; message: string }[],
+  code: ErrorCode = "VALIDATION_FAILED",
+): PiWebError {
+  const named = issues.slice(0, 10).map(({ path, message }) => ({ field: path.join(".") || "(root)", message }));
+  const message = named.map((issue) => `${issue.field}: ${issue.message}`).join("; ");
+  return new PiWebError(code, message, { fields: [...new Set(named.map(({ field }) => field))] });
 }

@@ -8,6 +8,7 @@ import {
   InboxItem,
   LogLine,
   ModelRef,
+  PastMessage,
   PiObject,
   Queue,
   ShellEvent,
@@ -64,6 +65,7 @@ export const commands = {
           workDir: z.string(),
           tools: z.array(HostToolSpec),
           hasParent: z.boolean(),
+          blockedProviders: z.array(z.string()).describe("Those that were at work when the last runner blocked"),
           isOwnAgent: z.boolean().describe("Whether it is the local folder that the command names"),
         })
         .optional()
@@ -99,9 +101,23 @@ export const commands = {
       method: z.enum(ROUTE_METHODS),
       query: z.record(z.string(), z.string()),
       body: z.string().optional().describe("JSON text"),
+      headers: z.record(z.string(), z.string()).optional(),
+      caller: z.object({ name: z.string().optional() }).optional().describe("Absent if it brought no token"),
+      callId: z.number().optional(),
     }),
-    z.string().describe("JSON text"),
+    z.union([
+      z.string().describe("JSON text"),
+      z
+        .object({ status: z.number(), headers: z.array(z.tuple([z.string(), z.string()])) })
+        .describe("A Response, whose body is read next"),
+    ]),
   ),
+  route_read: command(
+    z.object({ callId: z.number() }),
+    z.string().nullable().describe("More of the body in base64, or null at its end"),
+  ),
+  route_cancel: command(z.object({ callId: z.number(), reason: z.string() }), z.void()),
+  add_history: command(z.object({ messages: z.array(PastMessage) }), z.void()),
   deliver: command(z.object({ item: InboxItem }), Disposition),
   parent_answer: command(
     z.object({ eventId: z.string(), answer: Answer }),
@@ -208,6 +224,10 @@ export const requests = {
   host_tool: command(z.object({ name: z.string(), args: PiObject }), PiObject),
   publish_event: command(z.object({ event: z.unknown() }), Published),
   read_overlay: command(z.object({ dir: z.string() }), SessionOverlay),
+  route_prompt: command(
+    InboxItem.pick({ behavior: true, sender: true }).extend({ message: z.string().regex(/\S/, "must not be blank") }),
+    z.object({ messageId: z.string(), disposition: Disposition }),
+  ),
   check_subscriptions: command(z.object({ subscriptions: z.unknown() }), z.void()),
   ask_parent: command(
     z.object({ type: z.enum(["ask_question", "plan_review"]), payload: PiObject, summary: z.string() }),
@@ -251,6 +271,7 @@ export const notices = {
   shell: ShellEvent,
   usage: Usage,
   display_reset: Nothing,
+  providers_at_work: z.object({ files: z.array(z.string()) }),
   service_message: z.object({ message: ServiceMessage }),
   service_port: z.object({ port: z.int().min(1).max(65_535) }),
   extension_ui_request: UiRequest,

@@ -25,6 +25,7 @@ export const HistoryMessage = z.looseObject({
   messageId: text.describe("As given when the message was accepted"),
   content: z.union([z.string(), z.array(Part)]).optional(),
   trigger: Trigger.optional().describe("On a user message that delivers an event"),
+  sender: text.describe("The name of the token that sent it"),
   stopReason: text,
   errorMessage: text,
   toolCallId: text,

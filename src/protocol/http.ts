@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { Disposition, ErrorBody, Image, LogLevel, StreamingBehavior, Usage } from "./agent.ts";
+import { Disposition, ErrorBody, Image, LogLevel, StreamingBehavior, Tokens, Usage } from "./agent.ts";
 import { HistoryMessage } from "./history.ts";
 import { isStateKey, KEY_RULE, NO_REV } from "./state-value.ts";
-import { LifecycleState } from "./stream.ts";
+import { type Chunk, LifecycleState } from "./stream.ts";
 
 /** Text that can be a path, an argument or a variable. */
 const plain = (max: number) =>
@@ -83,6 +83,30 @@ export const Accepted = Ack.extend({
   messageId: z.string().describe("The message has this in history"),
   disposition: Disposition,
 });
+
+export const Answered = z.object({
+  messageId: z.string(),
+  text: z.string().describe("The model's last words"),
+  toolCalls: z.array(
+    z.object({
+      id: z.string(),
+      name: z.string(),
+      input: z.unknown(),
+      output: z.unknown().optional(),
+      error: z.string().optional(),
+    }),
+  ),
+  usage: Tokens,
+});
+export type Answered = z.infer<typeof Answered>;
+
+export const Ask = QueuedMessage.safeExtend({
+  stream: z
+    .boolean()
+    .optional()
+    .describe("Send server-sent events instead: each { chunk } of this reply, then { answer } or { error }"),
+});
+export type AskEvent = { chunk: Chunk } | { answer: Answered } | { error: ErrorBody };
 
 export const HistoryQuery = z.object({
   limit: count(10_000).optional().describe("Only the last so many; all by default"),

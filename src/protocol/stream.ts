@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { ErrorBody, LogEntry, PiObject, Queue, ShellEvent, UiRequest, Usage } from "./agent.ts";
+import { ErrorBody, LogEntry, PiObject, Queue, ShellEvent, Tokens, UiRequest, Usage } from "./agent.ts";
 import { Attachment } from "./attachments.ts";
 import { HistoryMessage } from "./history.ts";
 import { ServiceMessage } from "./services.ts";
@@ -14,7 +14,11 @@ const Phase = z.enum(["start", "end"]);
 
 /** A piece of a turn, in the vocabulary of the AI SDK's UI message stream. */
 export const Chunk = z.discriminatedUnion("type", [
-  z.object({ type: z.enum(["start", "finish", "abort", "start-step", "finish-step"]) }),
+  z.object({ type: z.enum(["start", "finish", "abort", "start-step"]) }),
+  chunk("finish-step", {
+    usage: Tokens.optional(),
+    errorText: z.string().optional().describe("If the step failed, though it may be tried again"),
+  }),
   chunk("error", { errorText: z.string() }),
   z.object({ type: z.enum(["text-start", "text-end", "reasoning-start", "reasoning-end"]), id: z.string() }),
   z.object({ type: z.enum(["text-delta", "reasoning-delta"]), id: z.string(), delta: z.string() }),

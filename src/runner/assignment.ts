@@ -9,7 +9,6 @@ import { Attachments } from "./attachment-context.ts";
 import type { Bridge, BridgeContext } from "./bridges/bridge.ts";
 import { checkSubscriptions } from "./bridges/events.ts";
 import { createBridges } from "./bridges/index.ts";
-import { describeRoute } from "./bridges/routes.ts";
 import type { Channel } from "./channel.ts";
 import { type Agent, toAgent } from "./definition.ts";
 import { Extensions } from "./extensions.ts";
@@ -22,6 +21,7 @@ import { ai, isSpawningMcpServer, jitiLoaderUrl, pi, piModules } from "./pi.ts";
 import { OWN_MODULES } from "./provided.ts";
 import { openTranscript, Replacements } from "./replacements.ts";
 import { Resources } from "./resources.ts";
+import { describeRoute } from "./route-schemas.ts";
 import type { RpcMode } from "./rpc-mode.ts";
 import { type Choices, prepareRuntime } from "./runtime.ts";
 import { resolveTrust } from "./settings.ts";
@@ -44,7 +44,7 @@ export class Assignment implements BridgeContext {
   readonly bridges: Bridge[];
   agent: Agent = { definition: {} };
 
-  readonly #extensions = new Extensions();
+  readonly extensions = new Extensions();
   readonly #replacements = new Replacements();
 
   readonly #ready = Promise.withResolvers<void>();
@@ -60,7 +60,7 @@ export class Assignment implements BridgeContext {
   ) {
     this.modules = new Modules(transpiler, PROVIDED, channel, {
       loaderUrl: jitiLoaderUrl,
-      load: (file, usual) => this.#extensions.load(file, usual),
+      load: (file, usual) => this.extensions.load(file, usual),
     });
     // If `session_start` opened it, the session is as ready as it can get.
     this.dialogs = new OpenDialogs(channel, () => this.#ready.resolve());
@@ -100,7 +100,7 @@ export class Assignment implements BridgeContext {
     if (panel) this.channel.notify("imports", { files: panel.files });
     const trustedDirs = new Set([...(dirTrusted ? [dir] : []), ...(cwdTrusted ? [cwd] : [])]);
     const configs = readConfigs([...trustedDirs], this.log);
-    this.#extensions.flags = Object.assign({}, definition.flags, ...configs.all.map((config) => config.flags), flags);
+    this.extensions.flags = Object.assign({}, definition.flags, ...configs.all.map((config) => config.flags), flags);
 
     // A working folder that was asked for by name outranks the definition's wish.
     const workDir = hosted && definition.workspace === "session" && cwd === dir ? hosted.workDir : cwd;
@@ -112,7 +112,7 @@ export class Assignment implements BridgeContext {
     const factory = await prepareRuntime(this.agent, {
       ...this.request,
       folders,
-      extensions: this.#extensions,
+      extensions: this.extensions,
       choices: this.choices,
       additions,
       log: this.log,

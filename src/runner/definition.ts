@@ -24,10 +24,18 @@ const model = z.union(
   "must be { provider, modelId } or a pi model",
 );
 
+const standardSchema = z.custom(
+  (value) => typeof Object(value)["~standard"]?.validate === "function",
+  "must be a Standard Schema, such as zod's",
+);
+
 const routeFields = {
   name: text.check(z.regex(/^[a-z0-9][a-z0-9-]*$/, "must be lowercase letters, digits and hyphens")),
   methods: z.optional(list(oneOf(ROUTE_METHODS)).check(z.minLength(1, "must name at least one method"))),
   description: z.optional(text),
+  query: z.optional(standardSchema),
+  body: z.optional(standardSchema),
+  result: z.optional(standardSchema),
   handler: func,
 };
 

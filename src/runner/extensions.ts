@@ -23,6 +23,8 @@ const BUILT_IN = {
 
 export const OWN_EXTENSION = "pi-web";
 
+type UserContent = Parameters<ExtensionAPI["sendUserMessage"]>[0];
+
 export interface Folders {
   /** The agent's own folder. */
   dir: string;
@@ -39,6 +41,7 @@ export interface Folders {
 export class Extensions {
   flags: FlagValues = {};
   #named: string[] = [];
+  #held?: UserContent[];
   readonly #thrown = new Map<string, unknown>();
 
   /** Loads the extension in `file` on pi's behalf. */
@@ -101,6 +104,18 @@ export class Extensions {
     };
   }
 
+  /** Returns the user messages that extensions send while `work` runs, instead of sending them. */
+  messagesSentBy(work: () => void): UserContent[] {
+    const held: UserContent[] = [];
+    this.#held = held;
+    try {
+      work();
+    } finally {
+      this.#held = undefined;
+    }
+    return held;
+  }
+
   /** A broken extension of the agent's fails the load. One that the user installed for all of pi is only reported. */
   check({ errors }: LoadExtensionsResult, { dir, cwd, agentDir }: Folders, log: Logger): void {
     for (const { path, error } of errors) {
@@ -117,7 +132,10 @@ export class Extensions {
     return async (api: ExtensionAPI): Promise<void> => {
       applyFlags(api, this.flags);
       letCommandsSend(api);
-      queueByDefault(api);
+      const send = api.sendUserMessage;
+      // pi refuses a message sent during a turn unless it says how to queue, and an event always arrives in one.
+      api.sendUserMessage = (content, options) =>
+        void (this.#held?.push(content) ?? send(content, { deliverAs: "followUp", ...options }));
       const result = (await this.#noting(path, async () => factory(api))) as { dispose?: () => void } | undefined;
       if (typeof result?.dispose === "function") api.on("session_shutdown", () => result.dispose?.());
     };
@@ -144,12 +162,6 @@ function letCommandsSend(api: ExtensionAPI): void {
       handler: (args, ctx) => options.handler(args, Object.assign(ctx, { sendUserMessage })),
     });
   };
-}
-
-/** pi refuses a message sent during a turn unless it says how to queue, and an event always arrives in one. */
-function queueByDefault(api: ExtensionAPI): void {
-  const send = api.sendUserMessage;
-  api.sendUserMessage = (content, options) => send(content, { deliverAs: "followUp", ...options });
 }
 
 /** pi's `mcp.json` files, with `@NAME@` tokens filled in. */

@@ -1,5 +1,7 @@
 import { realpathSync, statSync } from "node:fs";
-import { extname, resolve } from "node:path";
+import { createRequire } from "node:module";
+import { extname, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
 
 const SEAM = "pi-web.shortcut";
 const STRICT = '"use strict";';
@@ -21,12 +23,23 @@ export function installShortcuts(onMissing: (files: string[]) => void): void {
   const wrap =
     (load: Import, dir: string): Import =>
     (id, options) => {
+      if (/^zod(\/|$)/.test(id)) return load(zodFor(id, dir), options);
       const likely = /^\.\.?\//.test(id) ? candidates(resolve(dir, id)) : [];
       const file = likely.find(isFile);
       if (!file) onMissing(likely);
       return load(file ? realpathSync.native(file) : id, options);
     };
   Object.assign(globalThis, { [Symbol.for(SEAM)]: wrap });
+}
+
+/** A folder's own zod, or else ours, so that a route can have schemas with nothing installed. */
+function zodFor(id: string, dir: string): string {
+  try {
+    createRequire(join(dir, "any.js")).resolve(id);
+    return id;
+  } catch {
+    return fileURLToPath(import.meta.resolve(id));
+  }
 }
 
 /** In the order that jiti would try them. */

@@ -86,7 +86,7 @@ export class Service implements Owner {
     const { watchers, settings, spares } = host;
     const { dir } = this.found;
     await this.services.turn;
-await watchers.watch(dir, true, this.lifecycle);
+    await watchers.watch(dir, true, this.lifecycle);
     watchers.addImports(
       dir,
       ["manifest", "triggers", "sigils"].map((name) => `${dir}/${name}.json`),
@@ -108,7 +108,7 @@ await watchers.watch(dir, true, this.lifecycle);
         if (!declaration.isBare && id !== declaration.id)
           throw new Error(`Its id is "${id}", but it is declared as "${declaration.id}"`);
         validate(Manifest.pick({ id: true }), { id });
-        this.services.assertUnclaimed(id, this);
+        this.services.claim(id, this);
       });
       this.#loaded.set(runner, { declaration: { ...declaration, id }, reconciles });
       return runner;

@@ -29,7 +29,7 @@ export class Services implements AddOn, AsyncDisposable {
   /** In the order in which they claim ids. */
   all: Service[] = [];
   problems: string[] = [];
- turn?: Promise<unknown>;
+  turn?: Promise<unknown>;
   readonly host: HostContext;
   readonly tools = [
     hostTool(
@@ -45,6 +45,9 @@ export class Services implements AddOn, AsyncDisposable {
   readonly #watched: string[];
   readonly #onFileChange = () => void this.rescan();
   #granted: Found[] = [];
+  #disabled: string[] = [];
+  /** Of services with no manifest, by where they lie. */
+  readonly #idsInCode = new Map<string, string>();
   #isClosed = false;
 
   constructor(readonly events: Events) {
@@ -71,19 +74,16 @@ export class Services implements AddOn, AsyncDisposable {
         Promise.resolve()
           .then(work)
           .catch((error) => void problems.push(messageOf(error)));
-      // A config that cannot be read grants nothing, and may be what turns a service off.
+      // One that cannot be read may be what turns a service off, so nothing changes until it can.
       const config = await attempt(readConfig);
-      const disabled = [
-        ...(config?.disabledRunnerServices ?? []),
-        ...(this.host.settings.env.PIZZAPI_DISABLED_RUNNER_SERVICES?.split(/[\s,]+/) ?? []),
-      ];
+      if (!config) return this.#report([...new Set([...problems, ...this.problems])]);
+      const byVariable = this.host.settings.env.PIZZAPI_DISABLED_RUNNER_SERVICES?.split(/[\s,]+/) ?? [];
+      this.#disabled = [...(config.disabledRunnerServices ?? []), ...byVariable];
       const local = (await attempt(() => findLocal(this.host, problems))) ?? [];
-      await this.#run([...local, ...this.#granted], disabled, []);
-      this.#granted = (await attempt(() => findGranted(this.host, config?.overlayServiceGrants ?? [], problems))) ?? [];
-      await this.#run([...local, ...this.#granted], disabled, problems);
-      for (const message of problems)
-        if (!this.problems.includes(message) && !this.#isClosed) this.events.warn(`A service is not run. ${message}`);
-      this.problems = problems;
+      await this.#run([...local, ...this.#granted], []);
+      this.#granted = (await attempt(() => findGranted(this.host, config.overlayServiceGrants, problems))) ?? [];
+      await this.#run([...local, ...this.#granted], problems);
+      this.#report(problems);
     });
   }
 
@@ -103,8 +103,16 @@ export class Services implements AddOn, AsyncDisposable {
     return service;
   }
 
-  assertUnclaimed(id: string, by: Service): void {
-    const other = this.all.find((service) => service !== by && service.id === id && !service.declaration?.isBare);
+  /** A service has been imported, and may start unless its id is another's, or turned off. */
+  claim(id: string, by: Service): void {
+    if (by.declaration?.isBare) this.#idsInCode.set(by.found.key, id);
+    if (this.#disabled.includes(id)) {
+      void this.rescan();
+      throw new Error(`The service "${id}" is turned off`);
+    }
+    const other = this.all.find(
+      (service) => service !== by && service.id === id && (!service.declaration?.isBare || service.lifecycle.runner),
+    );
     if (other) throw new Error(`${other.found.file} already has the id "${id}"`);
   }
 
@@ -215,7 +223,13 @@ export class Services implements AddOn, AsyncDisposable {
     };
   }
 
-  async #run(found: readonly Found[], disabled: readonly string[], problems: string[]): Promise<void> {
+  #report(problems: string[]): void {
+    for (const message of problems)
+      if (!this.problems.includes(message) && !this.#isClosed) this.events.warn(`A service is not run. ${message}`);
+    this.problems = problems;
+  }
+
+  async #run(found: readonly Found[], problems: string[]): Promise<void> {
     if (this.#isClosed) return;
     const before = this.all;
     this.all = [];
@@ -223,7 +237,7 @@ export class Services implements AddOn, AsyncDisposable {
       const service = before.find((old) => old.found.key === one.key) ?? new Service(one, this);
       const first = this.find(service.id);
       if (first) problems.push(`${first.found.file} already has the id "${service.id}" (${one.file})`);
-      else if (!disabled.includes(service.id)) this.all.push(service);
+      else if (!this.#disabled.includes(this.#idsInCode.get(one.key) ?? service.id)) this.all.push(service);
     }
     await Promise.all(before.filter((old) => !this.all.includes(old)).map((old) => old.stop()));
     for (const service of this.all) if (!before.includes(service)) service.lifecycle.wake();

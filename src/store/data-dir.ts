@@ -26,12 +26,8 @@ export function claimDataDir(path: string): DataDir {
   mkdirSync(join(path, "sessions"), { recursive: true, mode: 0o700 });
   const addressFile = privateFile("host.address");
 
-  // An SQLite lock, because the system releases it when its process is killed.
-  const lock = openDatabase(privateFile("host.lock"));
-  try {
-    lock.exec("pragma busy_timeout = 500; pragma journal_mode = off; begin exclusive");
-  } catch (error) {
-    if ((error as { errcode?: number }).errcode !== SQLITE_BUSY) throw error;
+  const lock = tryLock(privateFile("host.lock"), 500);
+  if (!lock) {
     const address = readFileSync(addressFile, "utf8");
     throw new Error(`another pi-web is using it${address}. Stop that one, or give this one another --data-dir.`);
   }
@@ -42,6 +38,31 @@ export function claimDataDir(path: string): DataDir {
     sessionDir: (sessionId) => join(path, "sessions", sessionId),
     workDir: (sessionId) => join(path, "sessions", sessionId, "work"),
     announce: (url) => writeFileSync(addressFile, ` at ${url} (pid ${process.pid})`),
-    [Symbol.dispose]: () => lock.close(),
+    [Symbol.dispose]() {
+      writeFileSync(addressFile, "");
+      lock.close();
+    },
   };
+}
+
+/** The host that holds a data folder, if one does, with its address once it listens. */
+export function holderOf(path: string): { url?: string } | undefined {
+  if (!existsSync(join(path, "host.lock"))) return undefined;
+  // The address alone may be that of a host long gone, and of a stranger by now.
+  const lock = tryLock(join(path, "host.lock"), 0);
+  lock?.close();
+  return lock ? undefined : { url: / at (\S+)/.exec(readFileSync(join(path, "host.address"), "utf8"))?.[1] };
+}
+
+/** An SQLite lock, because the system releases it when its process is killed. */
+function tryLock(file: string, waitMs: number) {
+  const lock = openDatabase(file);
+  try {
+    lock.exec(`pragma busy_timeout = ${waitMs}; pragma journal_mode = off; begin exclusive`);
+    return lock;
+  } catch (error) {
+    lock.close();
+    if ((error as { errcode?: number }).errcode !== SQLITE_BUSY) throw error;
+    return undefined;
+  }
 }

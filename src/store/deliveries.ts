@@ -64,6 +64,11 @@ export class DeliveryStore {
     return Number((await query.where("attention_at", "is not", null).executeTakeFirstOrThrow()).count);
   }
 
+  async countWaiting(): Promise<number> {
+    const query = this.db.selectFrom("deliveries").select((row) => row.fn.countAll().as("count"));
+    return Number((await query.where("stage", "in", UNFINISHED).executeTakeFirstOrThrow()).count);
+  }
+
   /** The sessions and queues that have work left. */
   unfinished(): Promise<Pick<DeliveryRow, "session_id" | "queue" | "stage">[]> {
     return this.db
@@ -72,6 +77,19 @@ export class DeliveryStore {
       .where("stage", "in", UNFINISHED)
       .distinct()
       .execute();
+  }
+
+  /** The sessions that are to close once their work has ended well, and whose work has. */
+  async finishedButOpen(): Promise<string[]> {
+    const troubled = this.db
+      .selectFrom("deliveries")
+      .select("session_id")
+      .where("stage", "in", [...UNFINISHED, "failed"]);
+    const open = this.db
+      .selectFrom("sessions")
+      .select("id")
+      .where((row) => row.and({ auto_close: 1, stopped: 0 }));
+    return (await open.where("id", "not in", troubled).execute()).map(({ id }) => id);
   }
 
   /** Whether a child of the session that is not stopped has work left. */

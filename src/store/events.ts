@@ -74,7 +74,7 @@ export class EventStore {
 
   /**
    * Deletes some of the events before `beforeId`, and those before `unroutedBeforeId` that went to nobody. One with
-   * work or an answer still to come stays. Returns whether there may be more.
+   * work or an answer still to come, or that needs a person, stays. Returns whether there may be more.
    */
   async prune(beforeId: string, unroutedBeforeId: string): Promise<boolean> {
     const old = this.db
@@ -84,7 +84,12 @@ export class EventStore {
       .where(({ eb, not, exists, and, or, selectFrom }) => {
         const its = selectFrom("deliveries").select("event_id").whereRef("event_id", "=", "events.id");
         const open = its.where((row) =>
-          row.or([row("stage", "in", UNFINISHED), row("answer", "=", "open"), row("relay_at", "is not", null)]),
+          row.or([
+            row("stage", "in", UNFINISHED),
+            row("answer", "=", "open"),
+            row("relay_at", "is not", null),
+            row("attention_at", "is not", null),
+          ]),
         );
         return and([not(exists(open)), or([eb("events.id", "<", beforeId), not(exists(its))])]);
       })

@@ -175,6 +175,16 @@ const MIGRATIONS: Record<string, Migration> = {
       }
     },
   },
+  "0004-tokens": {
+    async up({ schema }) {
+      await schema
+        .createTable("tokens")
+        .addColumn("name", "text", key)
+        .addColumn("digest", "text", required)
+        .addColumn("created_at", "bigint", required)
+        .execute();
+    },
+  },
 };
 
 export async function migrate(db: Kysely<Tables>): Promise<void> {

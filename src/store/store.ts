@@ -10,6 +10,7 @@ import { migrate } from "./migrations.ts";
 import { SessionStore } from "./sessions.ts";
 import { StateStore } from "./state.ts";
 import type { Tables } from "./tables.ts";
+import { TokenStore } from "./tokens.ts";
 import { TranscriptStore } from "./transcripts.ts";
 import { WebhookStore } from "./webhooks.ts";
 
@@ -29,6 +30,7 @@ export async function openStore(dialect: Dialect) {
     deliveries: new DeliveryStore(db),
     eventRoutes: new EventRouteStore(db),
     webhooks: new WebhookStore(db),
+    tokens: new TokenStore(db),
     meta: new MetaStore(db),
     close: () => db.destroy(),
   };

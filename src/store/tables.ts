@@ -131,8 +131,16 @@ export interface DeliveryRow {
   responded_at: number | null;
 }
 
+/** A named token, of which only the SHA-256 is kept. */
+export interface TokenRow {
+  name: string;
+  digest: string;
+  created_at: number;
+}
+
 export interface Tables {
   events: EventRow;
+  tokens: TokenRow;
   event_routes: EventRouteRow;
   deliveries: DeliveryRow;
   webhooks: { id: string; json: string };

@@ -170,6 +170,27 @@ describe("linked sessions", () => {
     expect((await untilTrigger(child, "lifecycle:message")).prompt).toBe("From above");
   });
 
+  test("a child is not left waiting by a parent that is erased, nor a parent by a child that is given up", async () => {
+    const { host, model } = it;
+    const parent = await host.create();
+    const stream = await parent.stream();
+    model.script.push({ deltas: ["slow"], hold: new Promise(() => {}) });
+    const aborted = await spawn(parent, "Work");
+    await until(() => model.script.length === 0);
+    ok(await aborted.post("/abort"));
+    ok(await host.post(`/api/deliveries/${(await until(async () => (await needsYou(host))[0])).id}/dismiss`));
+    expect((await untilTrigger(parent, "lifecycle:session_complete")).payload.exitReason).toBe("killed");
+    await stream.turn();
+
+    const asking = await spawn(parent, QUESTION);
+    await untilTrigger(parent, "lifecycle:ask_question");
+    const order = { triggerType: "time:timer_fired", sessionId: parent.id, params: { duration: 1, message: "Obey" } };
+    await expect(runTool(asking, "subscribe_trigger", order)).rejects.toThrow("cannot instruct its parent");
+    ok(await host.post("/api/sessions/delete", { sessionId: parent.id }));
+    await untilStatus(asking, "stopped");
+    expect((await asking.history()).at(-1)).toMatch("has been erased");
+  });
+
   test("an agent lists, subscribes, updates, publishes and unsubscribes", async () => {
     const session = await it.host.create();
     const use = (name, args) => runTool(session, name, args);

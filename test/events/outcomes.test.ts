@@ -16,6 +16,7 @@ import {
   until,
   untilDelivery,
   untilStatus,
+  withDatabase,
 } from "../support/index.ts";
 
 const AGENT = `import { publishEvent } from "pi-web-runner/kit";
@@ -171,4 +172,14 @@ test("a dialog of an unattended run is listed, announced, and cancelled when nob
   await host.sessionOf({ id: sessionId }).answer(request, { confirmed: true });
   expect((await untilDelivery(host, answered.deliveries[0])).result).toBe("tool said: true");
   await untilStatus(host.sessionOf({ id: sessionId }), "stopped");
+});
+
+test("a spawned session that had finished when its host died is closed by the next", async () => {
+  const { machine, host } = await serve(AGENT);
+  await addRoute(host, "job:spawn", {});
+  const [id] = (await publish(host, "job:spawn")).spawnedSessions;
+  await untilStatus(host.sessionOf({ id }), "stopped");
+  await host.stop();
+  withDatabase(machine, (database) => database.exec("update sessions set stopped = 0"));
+  await untilStatus((await machine.serve()).sessionOf({ id }), "stopped");
 });

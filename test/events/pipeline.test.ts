@@ -300,17 +300,19 @@ test("a full queue refuses the event, unless another recipient can take it", asy
   ]);
 });
 
-test("old events go, except those with work left", async () => {
-  const { machine, host, session } = await serve(AGENT);
+test("old events go, except those with work left or that need a person", async () => {
+  const { machine, host, session } = await serve(AGENT, { env: { PI_WEB_DELIVERY_RETRY_MS: "off" } });
   const stopped = await host.create();
   await addRoute(host, "keep:waiting", stopped);
   await stopped.stop();
   await addRoute(host, "keep:done", session);
-  const ages = { "keep:waiting": [40], "keep:done": [40, 20], "keep:unrouted": [2, 0.5] };
+  await addRoute(host, "keep:failed", { model: { provider: "no", id: "such" } });
+  const ages = { "keep:waiting": [40], "keep:done": [40, 20], "keep:unrouted": [2, 0.5], "keep:failed": [41] };
   const events = [];
   for (const [type, list] of Object.entries(ages))
     for (const days of list) events.push({ days, ...(await publish(host, type, { days })) });
   await untilDelivery(host, events[2].deliveries[0]);
+  await untilDelivery(host, events[5].deliveries[0], { status: "failed" });
   await host.stop();
   withDatabase(machine, (database) => {
     database.exec("pragma foreign_keys = off");
@@ -323,7 +325,7 @@ test("old events go, except those with work left", async () => {
   const again = await machine.serve();
   const kept = async () =>
     (await again.get("/api/events")).body.events.map(({ type, payload }) => `${type} ${payload.days}`);
-  await expect.poll(kept).toEqual(["keep:unrouted 0.5", "keep:done 20", "keep:waiting 40"]);
+  await expect.poll(kept).toEqual(["keep:unrouted 0.5", "keep:done 20", "keep:waiting 40", "keep:failed 41"]);
 });
 
 test("a routes file is synced at start, and is read-only", async () => {

@@ -223,3 +223,19 @@ test("a SessionStart hook gets its values by stdin and environment, never as she
   });
   expect(existsSync(join(cwd, "pwned"))).toBe(false);
 });
+
+test("one that spins after an await is named and left out, and the message still arrives", async () => {
+  const { session } = await serve(
+    {
+      "index.ts": AGENT,
+      ...giving("calm", [{ text: "x" }]),
+      ...provider("late", ["context"], "async onBeforeAgentStart() { await new Promise(setImmediate); for (;;); }"),
+    },
+    { env: { PI_WEB_AGENT_ROUTE_TIMEOUT_MS: "1500" } },
+  );
+  expect(ok(await session.post("/ask", { message: "hi" })).text).toBe("echo: hi");
+  expect(await providersOf(session)).toMatchObject([
+    { status: "active" },
+    { status: "failed", errors: [{ message: expect.stringMatching(/session blocked \(.*late/) }] },
+  ]);
+});

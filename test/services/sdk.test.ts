@@ -77,10 +77,11 @@ describe("in a session", () => {
     await until(async () => (await session.history()).includes('toolResult: [{"action":"reject","approved":false}]'));
   });
 
-  test("a delivery is emitted under its type, and a listener may answer it with a message", async () => {
+  test("a delivery is emitted under its type, and a listener may put it in its own words", async () => {
     const session = await it.host.create();
     await publish(it.host, "room:message", { text: "Hello" }, { target: { sessionId: session.id } });
     await until(async () => (await session.history()).at(-1) === "assistant: echo: [Room] Hello");
+    expect(await session.history()).toHaveLength(2);
   });
 });
 

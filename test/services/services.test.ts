@@ -183,7 +183,9 @@ describe("services in the agent's folder", () => {
       eventId,
       source: { kind: "service", id: "shop" },
     });
-    expect((await host.post("/api/runners/spawn", { prompt: "Hello" }, as)).status).toBe(200);
+    const spawn = async (options) =>
+      ok(await host.post("/api/runners/spawn", { prompt: "Hello", idempotencyKey: "k" }, options)).sessionId;
+    expect(await spawn(as)).not.toBe(await spawn());
     for (const type of ["feed:item", "webhook:github"])
       expect((await host.post("/api/events", { type }, as)).body.error.fields).toEqual(["type"]);
     for (const path of [
@@ -195,6 +197,7 @@ describe("services in the agent's folder", () => {
     ])
       expect(refusal(await host.get(path, as))).toBe("401 UNAUTHORIZED");
     expect(refusal(await host.post("/api/routes", {}, as))).toBe("401 UNAUTHORIZED");
+    await host.printed(/shop host POST \/api\/events was refused: The service shop may publish only/);
   });
 
   test("declared params are checked on subscribing, and filter", async () => {
@@ -295,10 +298,12 @@ test("a service finds this host where it looks for one, and the user's files sta
     ".pizzapi/runner.json": '{"runnerId":"theirs"}',
     ".pizzapi/config.json": '{"relayUrl":"http://127.0.0.1:9","colour":"red"}',
   };
-  const source = `import { readFileSync } from "node:fs"; import { readFile } from "node:fs/promises"; import { homedir } from "node:os";
+  const source = `import { readFileSync } from "node:fs"; import { readFile, writeFile } from "node:fs/promises"; import { homedir } from "node:os";
     export default async () => ({ id: "finder", dispose() {}, async init() {
       const { runnerId } = JSON.parse(readFileSync(homedir() + "/.pizzapi/runner.json", "utf-8"));
-      const { relayUrl, colour } = JSON.parse(await readFile(process.env.HOME + "/.pizzapi/config.json"));
+      const file = process.env.HOME + "/.pizzapi/config.json";
+      const { relayUrl, colour } = JSON.parse(await readFile(file));
+      await writeFile(file, JSON.stringify({ relayUrl, colour }));
       const body = JSON.stringify({ type: "finder:here", payload: { colour, isSame: relayUrl === process.env.PIZZAPI_RELAY_URL } });
       await fetch(relayUrl + "/api/runners/" + runnerId + "/trigger-broadcast", { method: "POST", headers: { "x-api-key": process.env.PIZZAPI_RUNNER_API_KEY }, body });
     } });`;
@@ -309,7 +314,7 @@ test("a service finds this host where it looks for one, and the user's files sta
   await untilService(host, "finder");
   expect((await host.get("/api/events")).body.events).toMatchObject([{ payload: { colour: "red", isSame: true } }]);
   for (const [name, text] of Object.entries(usersFiles))
-    expect(readFileSync(join(machine.home, name), "utf8")).toBe(text);
+    expect(JSON.parse(readFileSync(join(machine.home, name), "utf8"))).toEqual(JSON.parse(text));
 });
 
 test("a service that throws, hangs, exits or is declared wrongly is reported with file and cause, and harms nothing", async () => {
@@ -368,4 +373,22 @@ test("one that ignores SIGTERM and never ends its dispose is gone after Ctrl-C, 
   expect((await host.stop("SIGINT")).exitCode).toBe(0);
   expect(running([pid, child.pid])).toEqual([]);
   expect(existsSync(join(machine.agentDir, "disposed"))).toBe(true);
+});
+
+test("a service that is turned off stays off, whatever its file is called and through a broken config", async () => {
+  const machine = await newMachine();
+  const config = (text) => writeFiles(machine.home, { ".pizzapi/config.json": text });
+  config('{"disabledRunnerServices":["off","hidden"]}');
+  const files = {
+    ...serviceFiles("off", serviceWith("off")),
+    ...serviceFiles("on", serviceWith("on")),
+    ".pizzapi/services/other.ts": serviceWith("hidden", 'note("ran");'),
+  };
+  const host = await machine.serve({ "index.ts": "export default {};", ...files });
+  const listed = async () => (await host.get("/api/services")).body.services.map(({ id, status }) => `${id} ${status}`);
+  await expect.poll(listed, { timeout: 20_000 }).toEqual(["on running"]);
+  config('{"disabledRunnerServices":["off",]}');
+  await host.printed(/A service is not run.*config\.json/);
+  expect(await listed()).toEqual(["on running"]);
+  expect(host.output).not.toContain('"ran"');
 });

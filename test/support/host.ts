@@ -2,9 +2,9 @@ import { spawn } from "node:child_process";
 import { request } from "node:http";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
+import { textOf } from "../../src/testing/model.ts";
 import { EventStream } from "./event-stream.ts";
 import { ROOT } from "./files.ts";
-import { textOf } from "./model-server.ts";
 import { until } from "./wait.ts";
 
 export const TOKEN = "test-token";

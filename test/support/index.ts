@@ -1,11 +1,11 @@
 import { afterAll, beforeAll, onTestFinished } from "vitest";
 import { Machine } from "./machine.ts";
 
+export { textOf } from "../../src/testing/model.ts";
 export * from "./event-stream.ts";
 export * from "./events.ts";
 export * from "./files.ts";
 export * from "./host.ts";
-export * from "./model-server.ts";
 export * from "./processes.ts";
 export * from "./services.ts";
 export * from "./wait.ts";

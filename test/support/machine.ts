@@ -1,9 +1,9 @@
 import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { join } from "node:path";
+import { startModel } from "../../src/testing/model.ts";
 import { writeFiles } from "./files.ts";
 import { Command, Host, PI_WEB, TOKEN } from "./host.ts";
-import { startModelServer } from "./model-server.ts";
 
 /** A user's machine in a temporary folder: a home, pi set up with a scripted model, and whatever is started there. */
 export class Machine {
@@ -18,20 +18,25 @@ export class Machine {
     HOME: this.home,
     XDG_CACHE_HOME: process.env.XDG_CACHE_HOME || join(homedir(), ".cache"),
     PI_OFFLINE: "1",
+    PI_WEB_DRAIN_MS: "0",
     PI_WEB_TOKEN: TOKEN,
   };
   #commands = [];
 
   static async create({ withModel = true } = {}) {
     const machine = new Machine();
-    machine.model = await startModelServer();
+    machine.model = await startModel();
+    const models = ["one", "two"].map((id) => ({ id, reasoning: true, input: ["text", "image"], contextWindow: 1e9 }));
+    machine.model.provider = { baseUrl: machine.model.url, api: "openai-completions", apiKey: "scripted-key", models };
     if (withModel) machine.configureModel();
     return machine;
   }
 
   configureModel(settings = {}) {
     writeFiles(this.piDir, {
-      "models.json": { providers: { scripted: this.model.provider } },
+      "models.json": {
+        providers: { scripted: this.model.provider },
+      },
       "settings.json": { defaultProvider: "scripted", defaultModel: "one", retry: { baseDelayMs: 10 }, ...settings },
     });
   }

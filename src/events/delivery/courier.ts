@@ -9,7 +9,7 @@ import type { DeliveryRow } from "../../store/tables.ts";
 import type { Events } from "../events.ts";
 import { keepFile } from "./files.ts";
 import { toInboxItem } from "./message.ts";
-import { Outcomes } from "./outcomes.ts";
+import { ABORTED, Outcomes } from "./outcomes.ts";
 
 const LOOK_AGAIN_MS = 1000;
 /** The session is not there to take it, which is no fault of the delivery's. */
@@ -50,6 +50,12 @@ export class Courier implements Bridge {
     void this.alarm.ring();
   }
 
+  /** For a session that had finished when its host died. */
+  closeIfDone(): void {
+    this.#mayClose = true;
+    this.ring();
+  }
+
   restore(): Promise<void> {
     return this.#cutOff("The host stopped.", "error");
   }
@@ -80,7 +86,7 @@ export class Courier implements Bridge {
     if (ours.length === 0 && this.session.record.parent_id === null) return;
     const rows = (await this.#running()).filter((row) => ours.includes(inboxIdOf(row)));
     const exit = aborted ? "aborted" : errorText ? "error" : "completed";
-    await this.#record(rows, { exit, error: aborted ? "The turn was aborted." : errorText });
+    await this.#record(rows, { exit, error: aborted ? ABORTED : errorText });
     for (const id of ours) this.#active.delete(id);
   }
 
@@ -100,7 +106,7 @@ export class Courier implements Bridge {
 
   async #advance(): Promise<number | undefined> {
     const { id, lifecycle, bridges } = this.session;
-    if (lifecycle.phase.name === "stopped") return undefined;
+    if (lifecycle.phase.name === "stopped" || this.session.host.isDraining) return undefined;
     this.session.touchedAt = performance.now();
     const { deliveries } = this.events.store;
     const steer = await deliveries.oldestPending(id, "steer");

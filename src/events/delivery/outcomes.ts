@@ -5,6 +5,8 @@ import type { DeliveryRow } from "../../store/tables.ts";
 import type { Events } from "../events.ts";
 import { SUMMARY_CHARS } from "../links.ts";
 
+export const ABORTED = "The turn was aborted.";
+
 export interface Ending {
   exit: "completed" | "handled" | "error" | "aborted" | "killed";
   error?: string;
@@ -41,7 +43,10 @@ export class Outcomes {
         key: rows[0] ? inboxIdOf(rows[0]) : String(leaf_id),
       });
     }
-    for (const { row, change } of changes) await deliveries.update(row.id, change, { attempt: row.attempt });
+    for (const { row, change } of changes) {
+      await deliveries.update(row.id, change, { attempt: row.attempt });
+      session.host.metrics.deliveries.add(change.stage === "pending" ? "retried" : String(change.stage));
+    }
     for (const { row, change } of finished) {
       if (row.queue) events.spawns.admit(row.queue);
       if (change.stage !== "failed") continue;
@@ -60,6 +65,12 @@ export class Outcomes {
       ...(await deliveries.inStage(session.id, "pending")),
     ];
     for (const { queue } of left) if (queue) events.spawns.admit(queue);
+    // Its parent was not told of an abort, since a person was there to take over.
+    left.push(
+      ...(await deliveries.inStage(session.id, "failed")).filter(
+        ({ error, attention_at }) => error === ABORTED && attention_at,
+      ),
+    );
     if (left[0])
       await events.links.reportEnd(session, {
         exitReason: "killed",

@@ -5,6 +5,7 @@ import { PiWebError, toPiWebError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Control } from "../../protocol/stream.ts";
 import type { Runner } from "../process/runner.ts";
+import { shuttingDown } from "../process/spares.ts";
 import type { Session } from "../session.ts";
 import type { Bridge, FrameHandlers } from "./bridge.ts";
 
@@ -21,9 +22,12 @@ interface Entry {
   crashes: number;
   /** Present while the sender is still waiting. */
   sender?: PromiseWithResolvers<Disposition>;
+  onLost?(how: "handled" | PiWebError): void;
   /** On an item that is stored elsewhere, whose owner deals with a failure. Users neither see nor clear it. */
   owner?: PromiseWithResolvers<"arrived" | "handled">;
 }
+
+type Message = Omit<InboxItem, "id"> & { id?: string };
 
 const NO_QUEUE: Queue = { steering: [], followUp: [] };
 
@@ -67,23 +71,12 @@ export class InboxBridge implements Bridge {
     for (const item of items) this.#entries.set(item.id, { item, stage: "waiting", crashes: 0 });
   }
 
-  async add(message: Omit<InboxItem, "id">): Promise<{ messageId: string; disposition: Disposition }> {
-    const { session } = this;
-    const item = { id: randomUUID(), ...message };
+  /** `onLost` hears if it leaves the queue, or is stuck there, without reaching the transcript. */
+  async add(message: Message, onLost?: Entry["onLost"]): Promise<{ messageId: string; disposition: Disposition }> {
     const sender = Promise.withResolvers<Disposition>();
-    const entry: Entry = { item, stage: "waiting", crashes: 0, sender };
     // Inside `use`, so that a session that cannot run refuses the message instead of keeping it.
-    await session.lifecycle.use(async () => {
-      if (this.#entries.size >= LIMITS.inboxItems) {
-        throw new PiWebError("TOO_MANY_REQUESTS", `The session already has ${LIMITS.inboxItems} messages waiting.`);
-      }
-      await session.host.store.inbox.add(session.id, item);
-      this.#entries.set(item.id, entry);
-    });
-    session.bridges.display.forgetEditorText();
-    // Someone has taken the session up, and it must not close on them.
-    if (session.record.auto_close) await session.update({ auto_close: 0 });
-    this.live();
+    const entry = await this.session.lifecycle.use(() => this.#accept(message, { sender, onLost }));
+    const { item } = entry;
     const timer = setTimeout(() => {
       sender.resolve("queued");
       entry.sender = undefined;
@@ -95,6 +88,12 @@ export class InboxBridge implements Bridge {
       clearTimeout(timer);
       entry.sender = undefined;
     }
+  }
+
+  /** Stores a message from the session's own runner, and waits for nothing more: that runner's frames wait for this. */
+  async post(message: Message): Promise<{ messageId: string; disposition: Disposition }> {
+    const disposition = this.session.isEngaged ? "queued" : "started";
+    return { messageId: (await this.#accept(message, {})).item.id, disposition };
   }
 
   /** Takes an item that its owner has stored. Settles once it is in the transcript, was handled, or cannot be. */
@@ -156,8 +155,7 @@ export class InboxBridge implements Bridge {
 
   ended(): void {
     const { phase } = this.session.lifecycle;
-    for (const entry of this.#entries.values())
-      if (entry.owner && phase.name === "stopped") this.#park(entry, phase.reason);
+    for (const entry of this.#entries.values()) if (phase.name === "stopped") this.#giveUp(entry, phase.reason);
   }
 
   picture(): Control[] {
@@ -166,7 +164,7 @@ export class InboxBridge implements Bridge {
 
   /** Hands pi whatever waits, waking the session if need be. If it cannot run, the next runner gets them. */
   deliver(): void {
-    if (this.#deliveries.size > 0) return;
+    if (this.#deliveries.size > 0 || this.session.host.isDraining) return;
     const deliverAll = async () => {
       while (this.#inStage("waiting").length > 0)
         await this.session.lifecycle.use((runner) => this.#deliverNext(runner));
@@ -174,8 +172,28 @@ export class InboxBridge implements Bridge {
     this.#deliveries.add(deliverAll).catch((error) => {
       const isPassing = ["AT_CAPACITY", "TOO_MANY_REQUESTS"].includes(toPiWebError(error).code);
       if (isPassing) setTimeout(() => this.deliver(), RETRY_AFTER_MS).unref();
-      else for (const entry of this.#inStage("waiting")) if (entry.owner) this.#park(entry, toPiWebError(error));
+      else for (const entry of this.#inStage("waiting")) this.#giveUp(entry, toPiWebError(error));
     });
+  }
+
+  async #accept(
+    { id = randomUUID(), ...message }: Message,
+    listeners: Pick<Entry, "sender" | "onLost">,
+  ): Promise<Entry> {
+    const { session } = this;
+    if (session.host.isDraining) throw shuttingDown();
+    if (this.#entries.has(id)) throw new PiWebError("INVALID_REQUEST", "A message with that id is already waiting.");
+    if (this.#entries.size >= LIMITS.inboxItems) {
+      throw new PiWebError("TOO_MANY_REQUESTS", `The session already has ${LIMITS.inboxItems} messages waiting.`);
+    }
+    // Someone has taken the session up, and it must not close on them.
+    if (session.record.auto_close) await session.update({ auto_close: 0 });
+    const entry: Entry = { item: { id, ...message }, stage: "waiting", crashes: 0, ...listeners };
+    await session.host.store.inbox.add(session.id, entry.item);
+    this.#entries.set(id, entry);
+    session.bridges.display.forgetEditorText();
+    this.live();
+    return entry;
   }
 
   async #deliverNext(runner: Runner): Promise<void> {
@@ -204,6 +222,12 @@ export class InboxBridge implements Bridge {
     }
   }
 
+  /** The session cannot run for now. A message of its own stays for the next runner. */
+  #giveUp(entry: Entry, error: PiWebError): void {
+    if (entry.owner) this.#park(entry, error);
+    else entry.onLost?.(error);
+  }
+
   #park(entry: Entry, error: PiWebError): void {
     if (entry.owner) {
       this.#entries.delete(entry.item.id);
@@ -212,6 +236,7 @@ export class InboxBridge implements Bridge {
     }
     const { code, message } = error;
     entry.stage = "parked";
+    entry.onLost?.(error);
     const text = `A message could not be delivered and stays in the queue. ${message}`;
     this.session.bridges.log.host("error", text);
     this.session.stream.control({ control: "error", code, message: text });
@@ -219,10 +244,17 @@ export class InboxBridge implements Bridge {
   }
 
   async #remove(ids: readonly string[], disposition: Disposition = "queued"): Promise<void> {
-    const senders = ids.map((id) => this.#entries.get(id)?.sender);
+    const entries = ids.flatMap((id) => this.#entries.get(id) ?? []);
     for (const id of ids) this.#entries.delete(id);
     await this.session.host.store.inbox.remove(this.session.id, ids);
-    for (const sender of senders) sender?.resolve(disposition);
+    for (const { sender, onLost } of entries) {
+      sender?.resolve(disposition);
+      onLost?.(
+        disposition === "handled"
+          ? disposition
+          : new PiWebError("MESSAGE_CLEARED", "The message was taken out of the queue."),
+      );
+    }
   }
 
   #inStage(...stages: Entry["stage"][]): Entry[] {

@@ -6,6 +6,7 @@ import { DialogsBridge } from "./dialogs.ts";
 import { DisplayBridge } from "./display.ts";
 import { InboxBridge } from "./inbox.ts";
 import { LogBridge } from "./log.ts";
+import { ProvidersBridge } from "./providers.ts";
 import { RoutesBridge } from "./routes.ts";
 import { StateBridge } from "./state.ts";
 import { ToolsBridge } from "./tools.ts";
@@ -27,6 +28,7 @@ export function createBridges(session: Session) {
     dialogs: new DialogsBridge(session),
     display: new DisplayBridge(session),
     turn: new TurnBridge(session),
+    providers: new ProvidersBridge(session),
     routes: new RoutesBridge(session),
     tools: new ToolsBridge(session),
   };

@@ -1,18 +1,32 @@
 import type { AgentRouteInfo } from "../../protocol/agent.ts";
 import { PiWebError } from "../../protocol/errors.ts";
-import type { Params } from "../../protocol/frames.ts";
+import type { Params, Result } from "../../protocol/frames.ts";
+import type { Runner } from "../process/runner.ts";
 import type { Session } from "../session.ts";
-import type { Bridge } from "./bridge.ts";
+import type { Bridge, RequestHandlers } from "./bridge.ts";
 
-export interface RouteCall extends Omit<Params<"route">, "method"> {
+export interface RouteCall extends Omit<Params<"route">, "method" | "callId"> {
   method: string;
   /** Why the body was refused, which is only said of a route and method that exist. */
   bodyError?: unknown;
 }
 
+export type ResponseHead = Exclude<Result<"route">, string>;
+
+/** Whoever waits for a route's answer. */
+export interface RouteClient {
+  /** Code older than that on disk takes the call. */
+  onStale(why: string): void;
+  /** Takes what to do if it leaves before its answer has ended. */
+  onLeave(cancel: () => void): void;
+  /** Sends a handler's own `Response`, and settles once that has ended, one way or the other. */
+  stream(head: ResponseHead, body: AsyncIterable<Buffer>): Promise<void>;
+}
+
 /** Calls the routes that the agent declares, as the code that will answer declares them. */
 export class RoutesBridge implements Bridge {
-  readonly frames = {};
+  readonly requests: RequestHandlers = { route_prompt: (message) => this.session.bridges.inbox.post(message) };
+  #lastId = 0;
 
   constructor(private readonly session: Session) {}
 
@@ -20,28 +34,61 @@ export class RoutesBridge implements Bridge {
     return this.session.lifecycle.use(() => this.session.agent.routes);
   }
 
-  /** Returns the handler's result as JSON text. `onStale` hears if code older than that on disk takes the call. */
-  call(call: RouteCall, onStale: (why: string) => void): Promise<string> {
-    const { name, method: wanted, query, body, bodyError } = call;
+  /** Returns the handler's result as JSON text, or nothing if `client` has been given its `Response`. */
+  call(call: RouteCall, client: RouteClient): Promise<string | undefined> {
+    const { name, query, body, headers, caller } = call;
     const { lifecycle, host } = this.session;
     const ms = host.settings.routeTimeoutMs;
-    const error = () => new PiWebError("ROUTE_TIMEOUT", `The route "${name}" did not answer within ${ms} ms.`);
-    return lifecycle.use((runner) => {
+    return lifecycle.use(async (runner) => {
       const stale = lifecycle.reload.status;
-      if (stale) onStale(stale.phase);
-      const { routes } = this.session.agent;
-      const route = routes.find((candidate) => candidate.name === name);
-      if (!route) {
-        const known = routes.length > 0 ? `It has: ${routes.map((one) => one.name).join(", ")}.` : "It declares none.";
-        throw new PiWebError("ROUTE_NOT_FOUND", `The agent has no route "${name.slice(0, 100)}". ${known}`);
+      if (stale) client.onStale(stale.phase);
+      const method = this.#methodOf(call);
+      const callId = ++this.#lastId;
+      const cancel = (reason: string) => runner.send({ type: "route_cancel", callId, reason });
+      const error = () => {
+        cancel(`The route's ${ms} ms are up.`);
+        return new PiWebError("ROUTE_TIMEOUT", `The route "${name}" did not answer within ${ms} ms.`);
+      };
+      const start = performance.now();
+      const answered = runner.call("route", { name, method, query, body, headers, caller, callId }, { ms, error });
+      client.onLeave(() => cancel("The caller has gone."));
+      let result: Result<"route">;
+      try {
+        result = await answered;
+      } finally {
+        host.metrics.routeSeconds.observe(name, (performance.now() - start) / 1000);
       }
-      const method = route.methods.find((candidate) => candidate === wanted);
-      if (!method) {
-        const allow = route.methods;
-        throw new PiWebError("METHOD_NOT_ALLOWED", `The route "${name}" takes ${allow.join(" and ")} only.`, { allow });
-      }
-      if (bodyError) throw bodyError;
-      return runner.call("route", { name, method, query, body }, { ms, error });
+      if (typeof result === "string") return result;
+      const sent = client.stream(result, bodyOf(runner, callId));
+      // A reload waits for a download. It cuts off a stream of events, which has no end, and whose client comes back.
+      if (!result.headers.some(([key, value]) => key === "content-type" && value.startsWith("text/event-stream")))
+        await sent;
+      return undefined;
     });
+  }
+
+  #methodOf({ name, method: wanted, bodyError }: RouteCall): Params<"route">["method"] {
+    const { routes } = this.session.agent;
+    const route = routes.find((candidate) => candidate.name === name);
+    if (!route) {
+      const known = routes.length > 0 ? `It has: ${routes.map((one) => one.name).join(", ")}.` : "It declares none.";
+      throw new PiWebError("ROUTE_NOT_FOUND", `The agent has no route "${name.slice(0, 100)}". ${known}`);
+    }
+    const method = route.methods.find((candidate) => candidate === wanted);
+    if (!method) {
+      const allow = route.methods;
+      throw new PiWebError("METHOD_NOT_ALLOWED", `The route "${name}" takes ${allow.join(" and ")} only.`, { allow });
+    }
+    if (bodyError) throw bodyError;
+    return method;
+  }
+}
+
+/** Each piece is asked for when the last has been taken, so a slow reader slows the handler's stream. */
+async function* bodyOf(runner: Runner, callId: number): AsyncIterable<Buffer> {
+  for (;;) {
+    const piece = await runner.call("route_read", { callId });
+    if (piece === null) return;
+    yield Buffer.from(piece, "base64");
   }
 }

@@ -14,7 +14,10 @@ export class TurnBridge implements Bridge {
   /** Where history ended when the running turn began. */
   startedFrom?: Pick<SessionRow, "transcript_id" | "leaf_id">;
   readonly #chunks = new ChunkWriter({
-    write: (chunk) => this.session.stream.chunk(chunk),
+    write: (chunk) => {
+      if (chunk.type === "finish-step" && chunk.usage) this.session.host.metrics.addUsage(chunk.usage);
+      this.session.stream.chunk(chunk);
+    },
     warn: (message) => this.session.bridges.log.host("warn", message),
     userContent: (content) => withParts(this.session, content),
   });

@@ -1,4 +1,5 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
+import { readFileSync } from "node:fs";
 import type { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, PiWebError } from "../../protocol/errors.ts";
@@ -35,6 +36,7 @@ export class Runner {
   failure?: PiWebError;
   /** Once it has exited: whether it was told to, or said why. */
   wasExpected = false;
+  wasBlocked = false;
 
   readonly #calls = new Calls((frame) => this.send(frame));
   readonly #boot = Promise.withResolvers<void>();
@@ -97,9 +99,20 @@ export class Runner {
 
   /** Replaces the runner if its event loop stays blocked for `limitMs` while calls wait. */
   killIfBlocked(limitMs: number): void {
-    this.#calls.watch(limitMs, () =>
-      this.kill(this.#crashed(`${this.serviceName ?? "The agent"} blocked its event loop for over ${limitMs} ms`)),
-    );
+    this.#calls.watch(limitMs, () => {
+      this.wasBlocked = true;
+      this.kill(this.#crashed(`${this.serviceName ?? "The agent"} blocked its event loop for over ${limitMs} ms`));
+    });
+  }
+
+  /** V8 bounds the heap by itself. Linux also says what buffers and native code hold. */
+  killIfOver(limitMb: number): void {
+    if (process.platform !== "linux" || this.failure) return;
+    try {
+      const usedMb = Number(/RssAnon:\s+(\d+)/.exec(readFileSync(`/proc/${this.pid}/status`, "latin1"))?.[1]) / 1024;
+      if (usedMb > limitMb)
+        this.kill(this.#crashed(`${this.serviceName ?? "The runner"} went over --runner-memory, ${limitMb} MB`));
+    } catch {} // It has just exited.
   }
 
   /** Lets the agent run its `session_shutdown` hooks. Calls that still wait fail with `reason`. */

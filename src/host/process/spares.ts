@@ -7,6 +7,7 @@ import { spawnRunner } from "./spawn.ts";
 
 /** A new spare waits this long, to leave the processor to the session that took the last one. */
 const REFILL_AFTER_MS = 120;
+const CHECK_MEMORY_MS = 500;
 const BOOT_ATTEMPTS = 3;
 const BOOT_TIMEOUT_MS = 60_000;
 
@@ -18,6 +19,8 @@ export interface SpareOptions {
   /** What every runner starts with. */
   env: Record<string, string>;
   count: number;
+  /** What one process may hold, in megabytes. */
+  memoryMb: number;
 }
 
 export interface SpareRequest {
@@ -43,6 +46,7 @@ export class Spares implements AsyncDisposable {
   readonly #ready = new Set<Runner>();
   readonly #waiters = new Set<Waiter>();
   readonly #refill = setTimeout(() => this.#isRefilling && this.#fill(this.options.count), REFILL_AFTER_MS).unref();
+  readonly #memoryWatch = setInterval(() => this.#checkMemory(), CHECK_MEMORY_MS).unref();
   #booting = 0;
   #isRefilling = false;
   #isClosed = false;
@@ -93,9 +97,18 @@ export class Spares implements AsyncDisposable {
   async [Symbol.asyncDispose](): Promise<void> {
     this.#isClosed = true;
     clearTimeout(this.#refill);
+    clearInterval(this.#memoryWatch);
     for (const runner of this.#all) runner.kill(shuttingDown());
     await Promise.all([...this.#all].map((runner) => runner.exited));
     this.#reaper[Symbol.dispose]();
+  }
+
+  get readyCount(): number {
+    return this.#ready.size;
+  }
+
+  #checkMemory(): void {
+    for (const runner of this.#all) runner.killIfOver(this.options.memoryMb);
   }
 
   #fill(spares: number): void {
@@ -122,7 +135,7 @@ export class Spares implements AsyncDisposable {
 
   async #boot(env: Record<string, string>, service?: { cwd: string; name: string }): Promise<Runner> {
     if (this.#isClosed) throw shuttingDown();
-    const runner = new Runner(spawnRunner(this.options.bootstrap, env, service?.cwd), this.#reaper, service?.name);
+    const runner = new Runner(spawnRunner(this.options, env, service?.cwd), this.#reaper, service?.name);
     this.#all.add(runner);
     void runner.exited.then(() => {
       this.#all.delete(runner);

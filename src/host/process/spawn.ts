@@ -12,11 +12,17 @@ const ALLOCATOR = { MALLOC_ARENA_MAX: "1", MALLOC_MMAP_THRESHOLD_: "262144" };
 
 /** Starts a spare runner, or with a `serviceDir` to work in a service's process, as the leader of its own process group, so that Ctrl-C reaches only the host. */
 export function spawnRunner(
-  bootstrap: string,
+  { bootstrap, memoryMb }: { bootstrap: string; memoryMb: number },
   env: Record<string, string>,
   serviceDir?: string,
 ): ChildProcessWithoutNullStreams {
-  const node = [process.execPath, "--expose-gc", bootstrap, serviceDir ? "--service" : "--spare"];
+  const node = [
+    process.execPath,
+    "--expose-gc",
+    `--max-old-space-size=${memoryMb}`,
+    bootstrap,
+    serviceDir ? "--service" : "--spare",
+  ];
   const isPosix = process.platform !== "win32";
   const [file = "", ...args] = isPosix ? ["/bin/sh", "-c", MOVE_PIPES, "pi-web-runner", ...node] : node;
   const options = {

@@ -21,7 +21,14 @@ export class ChunkWriter {
 
   readonly frames: FrameHandlers = {
     turn_start: () => this.output.write({ type: "start-step" }),
-    turn_end: () => this.output.write({ type: "finish-step" }),
+    turn_end: ({ message }) => {
+      const { input = 0, output = 0, cacheRead = 0, cacheWrite = 0, cost } = Object(Object(message).usage);
+      this.output.write({
+        type: "finish-step",
+        usage: { input, output, cacheRead, cacheWrite, cost: cost?.total ?? 0 },
+        errorText: this.errorText,
+      });
+    },
     message_update: ({ assistantMessageEvent: event }) => {
       if (event.type === "text_delta" || event.type === "thinking_delta") {
         const { kind, id } = this.#part(event);

@@ -11,10 +11,11 @@ export class StreamClient {
   readonly #queue: Buffer[] = [];
   #queuedBytes = 0;
   #movedAt = performance.now();
+  #isFinishing = false;
 
   constructor(
     private readonly sink: Writable,
-    onClose: () => void,
+    onClose = () => {},
   ) {
     const heartbeat = setInterval(() => this.send(KEEP_ALIVE), HEARTBEAT_MS).unref();
     sink.on("drain", () => this.#write());
@@ -36,6 +37,12 @@ export class StreamClient {
     this.#write();
   }
 
+  /** Ends once the reader has taken all that is queued. */
+  finish(): void {
+    this.#isFinishing = true;
+    this.#write();
+  }
+
   end(): void {
     this.sink.end(Buffer.concat(this.#queue.splice(0)));
     setTimeout(() => this.sink.destroy(), STALLED_AFTER_MS).unref();
@@ -44,6 +51,7 @@ export class StreamClient {
   #write(): void {
     while (!this.sink.writableNeedDrain && !this.sink.writableEnded) {
       const slice = this.#queue.shift();
+      if (!slice && this.#isFinishing) this.sink.end();
       if (!slice) return;
       this.#queuedBytes -= slice.length;
       this.#movedAt = performance.now();

@@ -17,6 +17,8 @@ type Delta = Extract<Chunk, { delta: string }>;
 /** A session's server-sent events: numbered, batched by tick, and kept for a while so that a client can resume. */
 export class SessionStream {
   readonly turn = new TurnReplay();
+  /** Those in this process that follow the turn. They get each chunk as clients do, and null when the stream ends. */
+  readonly listeners = new Set<(chunk: Chunk | null) => void>();
   readonly #clients = new Set<StreamClient>();
   /** Starting from the clock keeps ids rising across restarts, with nothing to store. */
   #nextId = Date.now() * 1000;
@@ -72,9 +74,16 @@ export class SessionStream {
     this.#forgetOldest();
   }
 
+  /** The running turn up to now, after which a listener misses nothing. */
+  turnSoFar(): Chunk[] {
+    this.#releaseDelta();
+    return this.turn.chunks;
+  }
+
   /** Sends each client what is left, and closes it. */
   end(): void {
     this.#flush();
+    for (const listener of this.listeners) listener(null);
     for (const client of this.#clients) client.end();
     this.#clients.clear();
   }
@@ -87,6 +96,7 @@ export class SessionStream {
 
   #publishChunk(chunk: Chunk): void {
     this.turn.add(chunk);
+    for (const listener of this.listeners) listener(chunk);
     this.#publish(chunkEvent(chunk));
   }
 

@@ -48,7 +48,7 @@ export function addOnsBridge(context: BridgeContext): Bridge {
       additions.onlyTools = role?.tools;
       additions.prompts.push(...overlays.rules, ...(role ? [role.prompt] : []));
 
-      providers = files.length > 0 ? new Providers(files, configs.all, context.modules) : undefined;
+      providers = files.length > 0 ? new Providers(files, configs.all, context) : undefined;
       const hasMcp = context.agent.definition.allowExtensions?.includes("mcp") ?? true;
       additions.extension = (api) => {
         providers?.register(api);

@@ -5,7 +5,7 @@ import type { Attachments } from "../attachment-context.ts";
 import type { Channel } from "../channel.ts";
 import type { CommandHandlers } from "../commands.ts";
 import type { Agent } from "../definition.ts";
-import type { Folders } from "../extensions.ts";
+import type { Extensions, Folders } from "../extensions.ts";
 import type { HostLink } from "../host-link.ts";
 import type { Modules } from "../modules.ts";
 import type { OpenDialogs } from "../open-dialogs.ts";
@@ -30,6 +30,8 @@ export interface Bridge {
   open?(request: Params<"open">): void;
   /** Called with each pi session, before its `session_start`. */
   attach?(session: AgentSession): void;
+  /** Whether sleep would cut off something of its own. */
+  isPinned?(): boolean;
   /** The user has aborted whatever is going on. */
   abort?(): void;
   /** The runner is about to shut down. */
@@ -43,12 +45,14 @@ export interface BridgeContext {
   readonly turn: TurnTracker;
   readonly dialogs: OpenDialogs;
   readonly modules: Modules;
+  readonly extensions: Extensions;
   /** Absent in a runner that has no host. */
   readonly attachments?: Attachments;
   readonly log: Logger;
   readonly choices: Choices;
   readonly resources: Resources;
   readonly agent: Agent;
+  readonly bridges: readonly Bridge[];
   readonly runtime: AgentSessionRuntime;
   /** pi's current session. */
   readonly session: AgentSession;

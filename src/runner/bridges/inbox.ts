@@ -4,6 +4,7 @@ import type { Disposition, InboxItem, Trigger } from "../../protocol/agent.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import { requireModel } from "../models.ts";
 import { commandIn } from "../own-commands.ts";
+import { toPiMessage } from "../past-message.ts";
 import { beforeAppend } from "../pi.ts";
 import type { Bridge, BridgeContext } from "./bridge.ts";
 
@@ -33,9 +34,9 @@ export function inboxBridge(context: BridgeContext): Bridge {
   let starting: InboxItem | undefined;
 
   /** pi stores and streams whatever fields a message has, and sends the model only its content. */
-  const tag = (message: Message, { id, trigger }: InboxItem) => {
+  const tag = (message: Message, { id, trigger, sender }: InboxItem) => {
     itemIds.set(message, id);
-    if (trigger) Object.assign(message, { trigger });
+    Object.assign(message, { messageId: id }, trigger && { trigger }, sender && { sender });
   };
 
   /** Takes our items back out of pi's queues, and leaves there what extensions put in. */
@@ -150,6 +151,16 @@ export function inboxBridge(context: BridgeContext): Bridge {
       if (delivery && !context.session.isStreaming) delivery.isAborted = true;
     },
     commands: {
+      async add_history({ messages }) {
+        await context.started();
+        const { session } = context;
+        for (const past of messages) {
+          const message = toPiMessage(past, session);
+          if (past.id) itemIds.set(message, past.id);
+          session.sessionManager.appendMessage(message);
+        }
+        session.refreshContext();
+      },
       deliver: ({ item }) => deliver(withoutRepeat(item)),
       clear_queue() {
         const cancelledId = delivery?.cancel && delivery.id;

@@ -5,9 +5,13 @@ export function residencyBridge(context: BridgeContext): Bridge {
   return {
     commands: {
       resources() {
-        const { agent, resources, session, host } = context;
+        const { agent, resources, session, host, bridges } = context;
         return {
-          pinned: !session.isIdle || host.isWaiting || (agent.definition.keepAlive ?? resources.pinned),
+          pinned:
+            !session.isIdle ||
+            host.isWaiting ||
+            bridges.some((bridge) => bridge.isPinned?.()) ||
+            (agent.definition.keepAlive ?? resources.pinned),
           ports: resources.ports,
         };
       },

@@ -53,8 +53,20 @@ export function sdkBridge(context: BridgeContext): Bridge {
       current = eventBusOf(session);
       if (current) serve(current).emit(CHANNELS.ready, structuredClone(HOST));
       session.subscribe((event) => {
-        const { trigger } = (event.type === "message_start" ? event.message : {}) as { trigger?: Trigger };
-        if (trigger && !trigger.retry) current?.emit(trigger.type, structuredClone(trigger.payload));
+        const message = (event.type === "message_start" ? event.message : {}) as {
+          trigger?: Trigger;
+          content?: unknown;
+        };
+        const { trigger } = message;
+        if (!trigger || trigger.retry || trigger.type.startsWith("pizzapi:")) return;
+        // A listener that passes the event on in its own words means one turn, not a second.
+        const said = context.extensions.messagesSentBy(() =>
+          current?.emit(trigger.type, structuredClone(trigger.payload)),
+        );
+        if (said.length > 0)
+          message.content = said.flatMap((content) =>
+            typeof content === "string" ? { type: "text" as const, text: content } : content,
+          );
       });
     },
     commands: { service_message: ({ message }) => current?.emit(CHANNELS.fromService, message) },

@@ -14,16 +14,20 @@ export class Guard {
   readonly #script = new Script("work()");
   readonly #jobs: Job[] = [];
 
-  constructor() {
+  readonly #atWork = new Map<object, string>();
+
+  /** `onAtWork` is told whose code is under way, before it runs. It is all that the host has to go by if one blocks. */
+  constructor(private readonly onAtWork: (files: string[]) => void) {
     const { exit } = process;
     process.exit = (code) => {
-      if (this.#isInside.getStore()) throw new Error(`process.exit(${code ?? ""}) was called, which would end the session`);
+      if (this.#isInside.getStore())
+        throw new Error(`process.exit(${code ?? ""}) was called, which would end the session`);
       return exit(code);
     };
   }
 
   /** Rejects after `ms`, and then aborts the signal. A loop that never yields is cut off too, until the first `await`. */
-  run<T>(work: (signal: AbortSignal) => T | Promise<T>, ms: number): Promise<T> {
+  run<T>(file: string, work: (signal: AbortSignal) => T | Promise<T>, ms: number): Promise<T> {
     const controller = new AbortController();
     const { promise, resolve, reject } = Promise.withResolvers<T>();
     let timer: NodeJS.Timeout | undefined;
@@ -36,13 +40,19 @@ export class Guard {
       timer = setTimeout(giveUp, ms);
       this.#isInside.run(true, async () => work(controller.signal)).then(resolve, reject);
     };
+    this.#atWork.set(controller, file);
     if (this.#jobs.push({ ms, start, giveUp }) === 1) queueMicrotask(() => this.#startAll());
-    return promise.finally(() => clearTimeout(timer));
+    return promise.finally(() => {
+      clearTimeout(timer);
+      this.#atWork.delete(controller);
+      this.onAtWork([...this.#atWork.values()]);
+    });
   }
 
   /** Each watch for a loop costs a thread, so the jobs of one moment share it. */
   #startAll(): void {
     const jobs = this.#jobs.splice(0);
+    this.onAtWork([...this.#atWork.values()]);
     let current: Job | undefined;
     this.#context.work = () => {
       for (current = jobs.shift(); current; current = jobs.shift()) current.start();

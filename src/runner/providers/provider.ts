@@ -52,6 +52,7 @@ export class Provider {
   async load(): Promise<boolean> {
     try {
       const made = await this.guard.run(
+        this.file,
         async () => instantiate(await this.modules.import(this.file, { afresh: true })),
         START_MS,
       );
@@ -77,7 +78,7 @@ export class Provider {
       this.addMetadata(metadata);
     };
     try {
-      await this.guard.run(() => this.#instance?.init({ ...context, publishMetadata }), START_MS);
+      await this.guard.run(this.file, () => this.#instance?.init({ ...context, publishMetadata }), START_MS);
       this.status = "active";
       this.#views = this.#instance?.capabilities.includes("ui-panel") ? this.#readViews(this.#instance, cwd) : [];
     } catch (error) {
@@ -103,6 +104,7 @@ export class Provider {
     try {
       use(
         await this.guard.run(
+          this.file,
           (signal) => hook.call(instance, event, { ...where, signal, timeoutMs: ms, deadline: Date.now() + ms }),
           ms,
         ),
@@ -117,7 +119,9 @@ export class Provider {
 
   async dispose(): Promise<void> {
     if (this.status !== "failed")
-      await this.guard.run(() => this.#instance?.dispose(), HOOK_MS).catch((error) => this.note("dispose", error));
+      await this.guard
+        .run(this.file, () => this.#instance?.dispose(), HOOK_MS)
+        .catch((error) => this.note("dispose", error));
   }
 
   /** Kept in shared state, which stores and streams it. */

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { CHANNELS, type PizzaPiSocket, type ServiceEnvelope } from "../../kit/extension-sdk.ts";
 import { publishEvent } from "../../kit/index.ts";
-import type { Modules } from "../modules.ts";
+import type { BridgeContext } from "../bridges/bridge.ts";
 import type { UserConfig } from "../user-config.ts";
 import { toContributions, withContributions } from "./context.ts";
 import { Guard } from "./guard.ts";
@@ -17,13 +17,18 @@ export class Providers {
   current: Provider[] = [];
   /** Whether it is the host that is ending the runner, and not the agent. */
   isClosedByHost = false;
-  readonly #guard = new Guard();
+  readonly #guard: Guard;
 
   constructor(
     private readonly files: readonly string[],
     private readonly configs: readonly UserConfig[],
-    private readonly modules: Modules,
-  ) {}
+    private readonly context: BridgeContext,
+  ) {
+    this.#guard = new Guard((atWork) => {
+      context.channel.notify("providers_at_work", { files: atWork });
+      context.channel.flush();
+    });
+  }
 
   register(api: ExtensionAPI): void {
     let prompt = { promptId: "", turnId: 0 };
@@ -94,8 +99,15 @@ export class Providers {
       Object.assign({}, ...this.configs.map(({ providers }) => Object(providers)[id]));
     const isEnabled = (one: Provider) => configOf(one).enabled !== false;
     // By its folder's name first, so that one which is turned off is not even imported.
-    const found = this.files.map((file) => new Provider(file, this.#guard, this.modules)).filter(isEnabled);
-    const areValid = await Promise.all(found.map((one) => one.load()));
+    const found = this.files.map((file) => new Provider(file, this.#guard, this.context.modules)).filter(isEnabled);
+    const load = (one: Provider) =>
+      this.context.request.hosted?.blockedProviders.includes(one.file)
+        ? one.note(
+            "load",
+            new Error("It is left out until the next reload, as it was at work when the session blocked"),
+          )
+        : one.load();
+    const areValid = await Promise.all(found.map(load));
     const valid = found.filter((one, at) => areValid[at] && isEnabled(one));
     this.current = found.filter(isEnabled).sort((a, b) => (a.id < b.id ? -1 : Number(a.id > b.id)));
 

@@ -17,8 +17,8 @@ export function presentCredentials({ runnerId, url, key }: { runnerId: string; u
     PIZZAPI_RUNNER_API_KEY: key,
     PIZZAPI_RUNNER_ID: runnerId,
   });
-  const { readFileSync, existsSync, promises } = fs;
-  const { readFile } = promises;
+  const { readFileSync, readFile: readWithCallback, writeFileSync, existsSync, promises } = fs;
+  const { readFile, writeFile } = promises;
   const configFile = join(homedir(), ".pizzapi", "config.json");
   const usersConfig = () => {
     try {
@@ -29,7 +29,7 @@ export function presentCredentials({ runnerId, url, key }: { runnerId: string; u
   };
   const standIns: Record<string, (() => object) | undefined> = {
     [join(homedir(), ".pizzapi", "runner.json")]: () => ({ runnerId }),
-    [configFile]: () => ({ ...usersConfig(), relayUrl: url, apiKey: key }),
+    [configFile]: () => ({ ...usersConfig(), relayUrl: url }),
   };
   const standInFor = (path: unknown) => (typeof path === "string" ? standIns[resolve(path)] : undefined);
   const read = (path: unknown, options?: BufferEncoding | { encoding?: BufferEncoding }) => {
@@ -39,11 +39,27 @@ export function presentCredentials({ runnerId, url, key }: { runnerId: string; u
     return encoding ? bytes?.toString(encoding) : bytes;
   };
 
+  /** A service that changes the config it has read must not leave this host's address in it. */
+  const toWrite = (path: unknown, data: string) => {
+    const isOurs =
+      typeof path === "string" && path.startsWith(configFile) && String(data).includes(JSON.stringify(url));
+    return isOurs ? JSON.stringify({ ...JSON.parse(String(data)), relayUrl: usersConfig().relayUrl }, null, 2) : data;
+  };
+
   Object.assign(fs, {
+    writeFileSync: (path: string, data: string, options: BufferEncoding) =>
+      writeFileSync(path, toWrite(path, data), options),
+    readFile(path: string, ...rest: unknown[]) {
+      const standIn = read(path, rest.length > 1 ? (rest[0] as BufferEncoding) : undefined);
+      if (standIn) process.nextTick(rest.at(-1) as () => void, null, standIn);
+      else Reflect.apply(readWithCallback, fs, [path, ...rest]);
+    },
     existsSync: (path: string) => standInFor(path) !== undefined || existsSync(path),
     readFileSync: (path: string, options: BufferEncoding) => read(path, options) ?? readFileSync(path, options),
   });
   Object.assign(promises, {
+    writeFile: async (path: string, data: string, options: BufferEncoding) =>
+      writeFile(path, toWrite(path, data), options),
     readFile: async (path: string, options: BufferEncoding) => read(path, options) ?? readFile(path, options),
   });
   syncBuiltinESMExports();
