@@ -4,8 +4,10 @@ import { Machine } from "../test/support/machine.ts";
 import { bridgeMeasures } from "./bridges.mjs";
 import { clientMeasures } from "./clients.mjs";
 import { eventMeasures } from "./events.mjs";
+import { isolationMeasures } from "./isolation.mjs";
 import { memoryMeasures } from "./memory.mjs";
 import { routeMeasures } from "./routes.mjs";
+import { scaleMeasures } from "./scale.mjs";
 import { serviceMeasures } from "./services.mjs";
 import { startUpMeasures } from "./start-up.mjs";
 import { streamMeasures } from "./stream.mjs";
@@ -20,6 +22,8 @@ const measures = Object.entries({
   ...eventMeasures,
   ...serviceMeasures,
   ...clientMeasures,
+  ...scaleMeasures,
+  ...isolationMeasures,
   ...webMeasures,
   ...memoryMeasures,
 }).filter(([name]) => words.length === 0 || words.some((word) => name.toLowerCase().includes(word.toLowerCase())));

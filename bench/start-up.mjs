@@ -28,13 +28,18 @@ async function newSession(machine, source, atMost) {
   return againstColdStart(machine, 7, () => timed(async () => (await host.create()).route("ping")), atMost);
 }
 
-async function reload(machine, files, atMost) {
+async function reload(machine, files, atMost, sessions = 1) {
   const host = await serve(machine, writeAgent(machine, files, 0), ["--watch"]);
+  const all = [host.session];
+  while (all.length < sessions) all.push(await host.create());
   const [value] = await medians(7, async (round) => {
+    await Promise.all(all.map((session) => session.route("ping")));
+    // Each time another is asked first, so it is seldom the one that was used last.
+    const asked = all[(round * 5) % sessions];
     await settle();
     return timed(async () => {
       writeAgent(machine, files, round + 1);
-      const { version } = await host.session.route("ping");
+      const { version } = await asked.route("ping");
       if (version !== round + 1) throw new Error("The old code answered");
     });
   });
@@ -71,4 +76,5 @@ export const startUpMeasures = {
 
   "Save to new code answering": (machine) => reload(machine, 1, 280),
   "Save to new code answering, 200-file agent": (machine) => reload(machine, 200),
+  "Scale: save to new code answering, 200-file agent, 16 live sessions": (machine) => reload(machine, 200, 400, 16),
 };

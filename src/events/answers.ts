@@ -121,7 +121,7 @@ export class Answers {
   async #closeChild(id: string): Promise<void> {
     const child = await this.events.sessions.get(id);
     const hasWork = child.isEngaged || (await this.events.store.deliveries.countUnfinished("session_id", id)) > 0;
-    if (!hasWork && !child.record.stopped) await child.stop();
+    if (!hasWork && !child.record.stopped) await this.events.courierOf(child).close();
   }
 
   /** To the recipient's parent, with the whole time again, or else to the person. */

@@ -23,7 +23,7 @@ export async function openSession(context, { host, id }) {
 }
 
 /** Gives a session a long history, by adding to its transcript while it is stopped. */
-export async function fillHistory(session, count) {
+export async function fillHistory(session, count, padding = "") {
   await session.ask("first");
   const file = (await session.detail()).stats.sessionFile;
   await session.stop();
@@ -40,7 +40,7 @@ export async function fillHistory(session, count) {
       id: `e${at}`,
       parentId: at ? `e${at - 1}` : answer.id,
       timestamp,
-      message: { ...message, content: [{ type: "text", text }] },
+      message: { ...message, content: [{ type: "text", text: text + padding }] },
     };
     return `${JSON.stringify(entry)}\n`;
   });

@@ -30,6 +30,7 @@ export class Courier implements Bridge {
   readonly #active = new Map<string, number>();
   #mayHaveWork = true;
   #mayClose = false;
+  #isClosing = false;
   #isAwaitingFree = false;
 
   constructor(
@@ -54,6 +55,19 @@ export class Courier implements Bridge {
   closeIfDone(): void {
     this.#mayClose = true;
     this.ring();
+  }
+
+  /** Stops a session that has finished. Work that comes meanwhile was not sent to a stopped one, and resumes it. */
+  async close(): Promise<void> {
+    const { session, events } = this;
+    this.#isClosing = true;
+    try {
+      await session.stop();
+    } finally {
+      this.#isClosing = false;
+    }
+    if ((await events.store.deliveries.countUnfinished("session_id", session.id)) > 0)
+      events.ring(session.id, { wake: true });
   }
 
   restore(): Promise<void> {
@@ -96,7 +110,7 @@ export class Courier implements Bridge {
   }
 
   async ended(how: "stopped" | "shutdown"): Promise<void> {
-    if (how === "stopped") await this.#outcomes.recordStop();
+    if (how === "stopped" && !this.#isClosing) await this.#outcomes.recordStop();
   }
 
   get #isFree(): boolean {
@@ -121,7 +135,7 @@ export class Courier implements Bridge {
     if (next) await this.#hand(next);
     else if (this.#isFree && oldest)
       return Math.min(Number(oldest.retry_at), steer?.retry_at ?? Number.POSITIVE_INFINITY);
-    else if (this.#isFree) await this.#close();
+    else if (this.#isFree) await this.#closeUnlessNeeded();
     else {
       // A dialog that somebody left open must not hold up unattended work for ever.
       for (const dialog of oldest ? bridges.dialogs.open : []) this.#limit(dialog);
@@ -189,12 +203,9 @@ export class Courier implements Bridge {
     this.ring();
   }
 
-  async #close(): Promise<void> {
+  async #closeUnlessNeeded(): Promise<void> {
     const { session, events } = this;
     this.#mayClose = false;
-    if (!session.record.auto_close || events.routes.ofSession(session.id).length > 0) return;
-    await session.stop();
-    // One that came meanwhile was not sent to a stopped session.
-    if ((await events.store.deliveries.countUnfinished("session_id", session.id)) > 0) await session.resume();
+    if (session.record.auto_close && events.routes.ofSession(session.id).length === 0) await this.close();
   }
 }
