@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { agentWith } from "../test/support/files.ts";
+import { until } from "../test/support/wait.ts";
 import { example, medians, piColdStart, serve, settle, timed } from "./tools.mjs";
 
 const DEMO = example("agent-routes-demo");
@@ -33,7 +34,7 @@ async function reload(machine, files, atMost, sessions = 1) {
   const all = [host.session];
   while (all.length < sessions) all.push(await host.create());
   const [value] = await medians(7, async (round) => {
-    await Promise.all(all.map((session) => session.route("ping")));
+    for (const session of all) await until(async () => (await session.route("ping")).version === round);
     // Each time another is asked first, so it is seldom the one that was used last.
     const asked = all[(round * 5) % sessions];
     await settle();
