@@ -11,6 +11,21 @@ const shared = {
   logLevel: "warning",
 };
 
+/** Every icon's shape by name, as data. Importing Lucide's own list would put all of it in the first script. */
+const lucideShapes = {
+  name: "lucide-shapes",
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^lucide:shapes$/ }, ({ path }) => ({ path, namespace: "lucide" }));
+    onLoad({ filter: /./, namespace: "lucide" }, async () => {
+      const { default: imports } = await import("lucide-react/dynamicIconImports.mjs");
+      const shapes = {};
+      for (const [name, load] of Object.entries(imports))
+        shapes[name] = (await load()).__iconData.node.map(([tag, { key: _, ...attributes }]) => [tag, attributes]);
+      return { contents: `export default JSON.parse(${JSON.stringify(JSON.stringify(shapes))});` };
+    });
+  },
+};
+
 /** Builds the browser app into dist/web, with every asset named for its content and compressed ahead of time. */
 export async function bundleWeb() {
   const { outputFiles, metafile } = await build({
@@ -19,6 +34,7 @@ export async function bundleWeb() {
     outdir: "dist/web/assets",
     entryNames: "[name]-[hash]",
     splitting: true,
+    plugins: [lucideShapes],
     metafile: true,
     write: false,
   });

@@ -7,6 +7,7 @@ import "./styles/content.css";
 import "./styles/composer.css";
 import "./styles/workbench.css";
 import "./styles/events.css";
+import "./styles/services.css";
 
 // Safari on a phone lays its keyboard over the page instead of shrinking it.
 visualViewport?.addEventListener("resize", () => {

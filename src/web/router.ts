@@ -7,7 +7,7 @@ addEventListener("popstate", () => usePath.setState(location.pathname, true));
 export function useRoute(): { sessionId?: string; isPanel: boolean; page?: string; tab?: string } {
   const path = usePath();
   const [, sessionId, panel] = /^\/s\/([\w-]+)(\/panel)?$/.exec(path) ?? [];
-  const [, page, tab] = /^\/(events|needs-you)(?:\/([^/]+))?$/.exec(path) ?? [];
+  const [, page, tab] = /^\/(events|needs-you|services)(?:\/([^/]+))?$/.exec(path) ?? [];
   return { sessionId, isPanel: !!panel, page, tab };
 }
 

@@ -1,11 +1,36 @@
 import { expect, test } from "vitest";
 import { expectAccessible, inChromium, newProfile, openApp } from "../support/browser.ts";
-import { addRoute, deliveryOf, publish, serveForAll, TOKEN, until } from "../support/index.ts";
+import {
+  addRoute,
+  deliveryOf,
+  publish,
+  serveForAll,
+  serviceFiles,
+  serviceWith,
+  TOKEN,
+  until,
+  untilService,
+} from "../support/index.ts";
 
 const AGENT = `export default { subscriptions: [{ name: "declared", on: "from:file" }, { name: "github", on: "webhook" }] };`;
 
+const PARAMS = [
+  { name: "repo", label: "Repo", type: "string", required: true },
+  { name: "depth", label: "Depth", type: "number", default: 3 },
+  { name: "drafts", label: "Drafts", type: "boolean" },
+  { name: "extra", label: "Extra", type: "json" },
+  { name: "size", label: "Size", type: "number", enum: [1, 2] },
+  { name: "tags", label: "Tags", type: "string", enum: ["bug", "docs"], multiselect: true },
+];
+const GIT = serviceFiles("git", serviceWith("git"), {
+  triggers: [{ type: "git:pushed", label: "Pushed", params: PARAMS }],
+});
+
 inChromium("the Events page", () => {
-  const shared = serveForAll(AGENT, { env: { PI_WEB_DELIVERY_RETRY_MS: "off", HOOK_SECRET: "s".repeat(20) } });
+  const shared = serveForAll(
+    { "index.ts": AGENT, ...GIT },
+    { env: { PI_WEB_DELIVERY_RETRY_MS: "off", HOOK_SECRET: "s".repeat(20) } },
+  );
   const routesOf = async (type) => (await shared.host.get(`/api/routes?eventType=${type}`)).body.routes;
   async function open(tab) {
     const app = await openApp(shared.session);
@@ -98,18 +123,8 @@ inChromium("the Events page", () => {
   });
 
   test("a type's declared params become inputs, and come back with their types", async () => {
-    const params = [
-      { name: "repo", label: "Repo", type: "string", required: true },
-      { name: "depth", label: "Depth", type: "number", default: 3 },
-      { name: "drafts", label: "Drafts", type: "boolean" },
-      { name: "extra", label: "Extra", type: "json" },
-      { name: "size", label: "Size", type: "number", enum: [1, 2] },
-      { name: "tags", label: "Tags", type: "string", enum: ["bug", "docs"], multiselect: true },
-    ];
     const page = await (await newProfile()).newPage();
-    // The host's own types declare only text.
-    const triggerDefs = [{ type: "git:pushed", label: "Pushed", params }];
-    await page.route("**/available-triggers", (route) => route.fulfill({ json: { triggerDefs } }));
+    await untilService(shared.host, "git");
     await page.goto(`${shared.host.url}/events/routes?token=${TOKEN}`);
     await page.getByRole("button", { name: "New route" }).click();
     await page.getByLabel("Event type").fill("git:pushed");

@@ -15,6 +15,7 @@ import { useSession, useView } from "../session/session.ts";
 import { IconButton } from "../ui/buttons.tsx";
 import { FormModal } from "../ui/modal.tsx";
 import { toastError } from "../ui/toasts.tsx";
+import { Home } from "./home.tsx";
 import { Row } from "./row.tsx";
 
 const READ_EARLIER_WITHIN_PX = 800;
@@ -31,6 +32,7 @@ export function Conversation({ agentName, ref }: { agentName: string; ref: Ref<C
   const turns = useView((view) => view.turns);
   const earlier = useView((view) => view.earlier);
   const items = useMemo(() => (history ? [...history, ...turns.flatMap((turn) => turn.items)] : []), [history, turns]);
+  const latest = items.findLastIndex(({ kind }) => kind === "text" || kind === "user");
   const [forking, setForking] = useState<ItemOf<"user">>();
   const [isAway, setAway] = useState(false);
 
@@ -109,16 +111,19 @@ export function Conversation({ agentName, ref }: { agentName: string; ref: Ref<C
         <div ref={content} className="column">
           <Virtualizer data={items} scrollRef={scroller} shift={hasPrepended} bufferSize={600}>
             {/* Keyed from the first page read, so that a row keeps its place when its turn settles or a page is added. */}
-            {(item, at) => <Row key={at - earlier} item={item} isLast={at === items.length - 1} onFork={setForking} />}
+            {(item, at) => (
+              <Row
+                key={at - earlier}
+                item={item}
+                isLast={at === items.length - 1}
+                isLatest={at >= latest}
+                onFork={setForking}
+              />
+            )}
           </Virtualizer>
           <Working />
         </div>
-        {history && items.length === 0 && turns.length === 0 && (
-          <div className="empty">
-            <h2>{agentName}</h2>
-            <p className="muted">Send a message to begin.</p>
-          </div>
-        )}
+        {history && items.length === 0 && turns.length === 0 && <Home agentName={agentName} />}
       </section>
       {isAway && <IconButton className="round to-end" label="Go to the latest" icon={ArrowDown} onClick={follow} />}
       {forking && (

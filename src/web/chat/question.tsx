@@ -4,7 +4,7 @@ import { Button } from "../ui/buttons.tsx";
 import { asText, formatDuration } from "../ui/format.ts";
 import { Time } from "../ui/time.tsx";
 
-interface QuestionProps {
+export interface QuestionProps {
   request: UiRequest;
   /** When the host cancels it, in a run that nobody attends. */
   expiresAt?: string;
@@ -43,11 +43,7 @@ export function Question({ request, expiresAt, onAnswer, ref }: QuestionProps) {
         <textarea name="value" aria-label={title} rows={6} defaultValue={asText(request.prefill)} />
       )}
       <div className="actions">
-        {expiresAt && (
-          <span className="muted expiry">
-            Unanswered, it is cancelled <Time iso={expiresAt} exact />.
-          </span>
-        )}
+        <Expiry iso={expiresAt} />
         {typeof timeout === "number" && (
           <span className="muted spacer">Closes by itself {formatDuration(timeout)} after it was asked.</span>
         )}
@@ -76,5 +72,15 @@ export function Question({ request, expiresAt, onAnswer, ref }: QuestionProps) {
         )}
       </div>
     </form>
+  );
+}
+
+export function Expiry({ iso }: { iso?: string }) {
+  return (
+    iso && (
+      <span className="muted expiry">
+        Unanswered, it is cancelled <Time iso={iso} exact />.
+      </span>
+    )
   );
 }

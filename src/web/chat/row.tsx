@@ -5,6 +5,7 @@ import { Markdown } from "../content/markdown.tsx";
 import { Parts } from "../content/parts.tsx";
 import type { Item, ItemOf } from "../session/items.ts";
 import { useSession } from "../session/session.ts";
+import { plainText, SigilScope } from "../sigils/sigil.tsx";
 import { Boundary } from "../ui/boundary.tsx";
 import { Button, CopyButton, IconButton } from "../ui/buttons.tsx";
 import { Fold } from "../ui/fold.tsx";
@@ -15,16 +16,25 @@ const TriggerCard = lazy(() => import("../cards/card.tsx"));
 interface RowProps {
   item: Item;
   isLast: boolean;
+  /** Neither the agent nor the user has said anything since. */
+  isLatest: boolean;
   onFork(item: ItemOf<"user">): void;
 }
 
 export const Row = memo((props: RowProps) => (
   <div className={`row ${props.item.kind}-row`}>
     <Boundary>
-      <Content {...props} />
+      <SigilScope value={scopeOf(props)}>
+        <Content {...props} />
+      </SigilScope>
     </Boundary>
   </div>
 ));
+
+function scopeOf({ item, isLatest }: RowProps) {
+  if ("isOpen" in item && item.isOpen) return "streaming";
+  return isLatest && item.kind === "text" ? "latest" : "earlier";
+}
 
 function Content({ item, isLast, onFork }: RowProps) {
   const session = useSession();
@@ -60,7 +70,9 @@ function Content({ item, isLast, onFork }: RowProps) {
       return (
         <>
           <Markdown text={item.text} />
-          <div className="row-actions">{!item.isOpen && <CopyButton label="Copy reply" text={item.text} />}</div>
+          <div className="row-actions">
+            {!item.isOpen && <CopyButton label="Copy reply" text={() => plainText(item.text)} />}
+          </div>
         </>
       );
     case "reasoning":

@@ -3,6 +3,7 @@ import { CodeBlock, Diff, Output } from "../content/code.tsx";
 import { EmittedUi } from "../content/emitted-ui.tsx";
 import { Parts } from "../content/parts.tsx";
 import { AttachedFile } from "../content/safe.tsx";
+import { useLook } from "../services/mode.ts";
 import type { ItemOf, ToolOutput } from "../session/items.ts";
 import { Fold } from "../ui/fold.tsx";
 import { formatDuration, pretty } from "../ui/format.ts";
@@ -13,8 +14,10 @@ export function ToolCard({
   item: ItemOf<"tool">;
 }) {
   const { diff, displayUrl, name: fileName, mimeType } = Object(output?.details);
+  const { foldsTools, opensDiffs, showsFiles } = useLook();
   const hint = Object.values(Object(input)).find((value) => typeof value === "string");
   const hasContent = Array.isArray(output?.content) && output.content.length > 0;
+  const opens = (typeof diff === "string" && opensDiffs) || (!foldsTools && (isError || (isOpen && hasContent)));
   const summary = (
     <>
       <b>{name}</b>
@@ -26,14 +29,14 @@ export function ToolCard({
   );
   return (
     <div className="stack">
-      <Fold className="card" summary={summary} opens={isError || typeof diff === "string" || (isOpen && hasContent)}>
+      <Fold className={foldsTools ? "aside" : "card"} summary={summary} opens={opens}>
         {typeof diff !== "string" && (
           <CodeBlock code={pretty(input).slice(0, 20_000)} language="json" label="Arguments" />
         )}
         <ToolResult output={output} isError={isError} />
       </Fold>
       <EmittedUi specs={ui} />
-      {typeof displayUrl === "string" && (
+      {showsFiles && typeof displayUrl === "string" && (
         <div>
           <AttachedFile name={String(fileName ?? "File")} mimeType={String(mimeType)} url={displayUrl} />
         </div>

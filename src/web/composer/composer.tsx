@@ -2,6 +2,7 @@ import { ArrowUp, FileText, Paperclip, Square, X } from "lucide-react";
 import { useRef } from "react";
 import { useStore } from "zustand";
 import type { Queue } from "../../protocol/agent.ts";
+import { useLook } from "../services/mode.ts";
 import { type Session, useSession, useView } from "../session/session.ts";
 import { Button, IconButton } from "../ui/buttons.tsx";
 import { toast, toastError } from "../ui/toasts.tsx";
@@ -15,6 +16,7 @@ export function Composer({ onSent }: { onSent(): void }) {
   const files = useStore(draft.store, (contents) => contents.files);
   const hasText = useStore(draft.store, ({ text }) => text.trim() !== "");
   const isBusy = useView(({ snapshot, dialogs }) => !!snapshot?.busy || dialogs.length > 0);
+  const { placeholder = "Message, / command or @ file" } = useLook();
   const picker = useRef<HTMLInputElement>(null);
   const canSend = hasText || files.length > 0;
 
@@ -50,7 +52,7 @@ export function Composer({ onSent }: { onSent(): void }) {
             ))}
           </ul>
         )}
-        <Input placeholder={isBusy ? "Queue a message, or steer" : "Message, / command or @ file"} onSend={send} />
+        <Input placeholder={isBusy ? "Queue a message, or steer" : placeholder} onSend={send} />
         <div className="composer-bar">
           <input
             ref={picker}

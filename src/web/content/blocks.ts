@@ -1,4 +1,5 @@
 import { Lexer, type Token } from "marked";
+import { SIGIL_SYNTAX } from "../sigils/lexer.ts";
 import { pieces } from "./pieces.ts";
 
 /** A block may yet be joined by what follows it, as a list is by its next item, but not by what follows that. */
@@ -37,7 +38,7 @@ export function toBlocks(source: string, earlier: Blocks): Blocks {
 
 /** An endless paragraph is cut up before its inline marks are read, which costs more than linear time. */
 function lex(text: string): Token[] {
-  const lexer = new Lexer({ gfm: true });
+  const lexer = new Lexer({ gfm: true, ...SIGIL_SYNTAX });
   const blocks = lexer.blockTokens(text, []);
   const long = new Set(blocks.filter(({ type, raw }) => type === "paragraph" && pieces(raw).length > 1));
   const skipped = new Set([...long].map((block) => ("tokens" in block ? block.tokens : undefined)));

@@ -1,6 +1,9 @@
 // biome-ignore-all lint/suspicious/noArrayIndexKey: the parts of a text have only their position
+
 import type { MarkedToken, Token, Tokens } from "marked";
 import { createElement, memo, type ReactNode, useEffect, useMemo, useRef, useState } from "react";
+import type { SigilToken } from "../sigils/lexer.ts";
+import { SigilText } from "../sigils/sigil.tsx";
 import { NO_BLOCKS, toBlocks } from "./blocks.ts";
 import { CodeBlock } from "./code.tsx";
 import { SafeImage, SafeLink } from "./safe.tsx";
@@ -48,7 +51,7 @@ function all(tokens: Token[] = []): ReactNode[] {
   return tokens.map((token, at) => <Block key={at} token={token} />);
 }
 
-function render(token: MarkedToken): ReactNode {
+function render(token: MarkedToken | SigilToken): ReactNode {
   switch (token.type) {
     case "paragraph":
       return <p>{all(token.tokens)}</p>;
@@ -75,6 +78,8 @@ function render(token: MarkedToken): ReactNode {
       return <SafeLink href={decodeEntities(token.href)}>{all(token.tokens)}</SafeLink>;
     case "image":
       return <SafeImage src={decodeEntities(token.href)} alt={token.text} />;
+    case "sigil":
+      return <SigilText token={token} />;
     case "codespan":
       return <code>{token.text}</code>;
     case "hr":

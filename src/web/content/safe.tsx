@@ -1,10 +1,14 @@
 import { Download, ImageIcon } from "lucide-react";
 import type { ReactNode } from "react";
+import { type PanelLink, parsePanelLink, setPanelOpen } from "../services/panels.ts";
+import { useAddOns } from "../services/store.ts";
 
 const ATTACHMENT = /^\/api\/attachments\/att_[\w-]+\/raw\?exp=\d+&sig=[\da-f]+$/;
 
 /** Any other address would run code, or call this host with the user's cookie. Its text is shown without a link. */
 export function SafeLink({ href, children }: { href: string; children: ReactNode }) {
+  const panelLink = parsePanelLink(href);
+  if (panelLink) return <ToPanel link={panelLink}>{children}</ToPanel>;
   const url = URL.parse(href, location.origin);
   const isAllowed =
     url?.origin === location.origin ? ATTACHMENT.test(url.pathname + url.search) : /^(https?:\/\/|mailto:)/i.test(href);
@@ -14,6 +18,16 @@ export function SafeLink({ href, children }: { href: string; children: ReactNode
     </a>
   ) : (
     children
+  );
+}
+
+function ToPanel({ link, children }: { link: PanelLink; children: ReactNode }) {
+  const exists = useAddOns(({ panels }) => panels?.some(({ serviceId }) => serviceId === link.serviceId));
+  if (!exists) return children;
+  return (
+    <button type="button" className="link" onClick={() => setPanelOpen(link.serviceId, true, link)}>
+      {children}
+    </button>
   );
 }
 

@@ -1,9 +1,8 @@
 import type { AttentionItem } from "../../protocol/events.ts";
 import { post, sessionPath } from "../api.ts";
 import { EventCard } from "../cards/card.tsx";
-import { Question } from "../chat/question.tsx";
-import { useAttention } from "../shell/attention.ts";
-import { act } from "../shell/live.ts";
+import { DialogForm } from "../chat/dialogs.tsx";
+import { act, useLive } from "../shell/live.ts";
 import { SessionLink } from "../shell/session-link.tsx";
 import { Boundary } from "../ui/boundary.tsx";
 import { Button } from "../ui/buttons.tsx";
@@ -19,14 +18,14 @@ const KINDS = {
 };
 
 export default function NeedsYouPage() {
-  const { items, error } = useAttention();
+  const { data, error } = useLive<{ items: AttentionItem[] }>("/api/needs-you", {});
   return (
     <Frame title="Needs you">
       <Listing
         error={error}
         empty="Nothing needs you. Open dialogs, escalations and failed deliveries of all sessions gather here."
       >
-        {items?.map((item) => (
+        {data?.items.map((item) => (
           <li key={`${item.sessionId} ${item.id}`} className="need stack">
             <div className="heading">
               <span className="badge" data-tone={KINDS[item.kind][1]}>
@@ -57,7 +56,7 @@ export default function NeedsYouPage() {
 function Need({ item }: { item: AttentionItem }) {
   if (item.kind === "dialog") {
     return (
-      <Question
+      <DialogForm
         request={item.request}
         expiresAt={item.expiresAt}
         onAnswer={(response) => act(post(`${sessionPath(item.sessionId)}/ui-response`, response))}

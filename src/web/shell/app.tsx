@@ -2,6 +2,7 @@ import { lazy, Suspense } from "react";
 import type { HostInfo } from "../../protocol/http.ts";
 import { get, useSignedOut } from "../api.ts";
 import { navigate, useRoute } from "../router.ts";
+import { ServicesWatcher } from "../services/store.ts";
 import { Boundary } from "../ui/boundary.tsx";
 import { Button } from "../ui/buttons.tsx";
 import { Toasts } from "../ui/toasts.tsx";
@@ -13,6 +14,7 @@ import { Sidebar } from "./sidebar.tsx";
 import { SignIn } from "./sign-in.tsx";
 
 const EventsPage = lazy(() => import("../events/page.tsx"));
+const ServicesPage = lazy(() => import("../services/page.tsx"));
 const NeedsYouPage = lazy(() => import("../events/needs-you.tsx"));
 
 export function App() {
@@ -48,11 +50,13 @@ export function App() {
           <Suspense>
             {page === "events" && <EventsPage tab={tab} />}
             {page === "needs-you" && <NeedsYouPage />}
+            {page === "services" && <ServicesPage />}
           </Suspense>
         </Boundary>
       </div>
       <Toasts />
       <AttentionWatcher />
+      <ServicesWatcher />
     </HostContext>
   );
 }

@@ -1,14 +1,13 @@
 import { useEffect } from "react";
 import { create } from "zustand";
-import type { AttentionItem } from "../../protocol/events.ts";
 import { useLive } from "./live.ts";
 
-/** What waits for a person. The sidebar, its page and the chat's dialogs all read this one copy. */
-export const useAttention = create<{ items?: AttentionItem[]; error?: string }>(() => ({}));
+/** How many things wait for a person. */
+export const useAttention = create(() => 0);
 
 /** Draws nothing, so that looking again draws nothing else. */
 export function AttentionWatcher(): null {
-  const { data, error } = useLive<{ items: AttentionItem[] }>("/api/needs-you", {});
-  useEffect(() => useAttention.setState({ items: data?.items, error }), [data, error]);
+  const count = useLive<{ count: number }>("/api/needs-you", { limit: 0 }).data?.count ?? 0;
+  useEffect(() => useAttention.setState(count, true), [count]);
   return null;
 }

@@ -2,6 +2,7 @@ import { Download, Ellipsis, Keyboard, Pencil, Power, Trash2 } from "lucide-reac
 import { useState } from "react";
 import { post, send } from "../api.ts";
 import { navigate } from "../router.ts";
+import { useLook } from "../services/mode.ts";
 import { useSession } from "../session/session.ts";
 import { remember } from "../storage.ts";
 import { IconButton } from "../ui/buttons.tsx";
@@ -13,6 +14,7 @@ import { refreshList } from "./layout.ts";
 export function SessionMenu({ title, onHelp }: { title: string; onHelp(): void }) {
   const { id: sessionId, path } = useSession();
   const [open, setOpen] = useState<"rename" | "delete">();
+  const { session: noun } = useLook();
   const onClose = () => setOpen(undefined);
   const download = (format: string) =>
     Object.assign(document.createElement("a"), { href: `${path}/export?format=${format}`, download: "" }).click();
@@ -38,7 +40,7 @@ export function SessionMenu({ title, onHelp }: { title: string; onHelp(): void }
           Keyboard shortcuts
         </MenuItem>
         <MenuItem icon={Power} onSelect={() => send(path, { method: "DELETE" }).then(refreshList, toastError)}>
-          Stop the session
+          Stop the {noun}
         </MenuItem>
         <MenuItem icon={Trash2} onSelect={() => setOpen("delete")}>
           Delete
@@ -46,7 +48,7 @@ export function SessionMenu({ title, onHelp }: { title: string; onHelp(): void }
       </Menu>
       {open === "rename" && (
         <FormModal
-          title="Rename the session"
+          title={`Rename the ${noun}`}
           action="Rename"
           onClose={onClose}
           onSubmit={({ name }) => post("/api/sessions/rename", { sessionId, name }).then(refreshList)}
@@ -57,7 +59,7 @@ export function SessionMenu({ title, onHelp }: { title: string; onHelp(): void }
         </FormModal>
       )}
       {open === "delete" && (
-        <FormModal title="Delete this session?" action="Delete" isDestructive onClose={onClose} onSubmit={erase}>
+        <FormModal title={`Delete this ${noun}?`} action="Delete" isDestructive onClose={onClose} onSubmit={erase}>
           <p>Its history, state and files are erased for good.</p>
         </FormModal>
       )}

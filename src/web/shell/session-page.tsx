@@ -3,7 +3,11 @@ import { lazy, Suspense, useEffect, useState } from "react";
 import type { SessionSummary } from "../../protocol/http.ts";
 import { Chat } from "../chat/chat.tsx";
 import { PanelFrame } from "../panel/frame.tsx";
+import { ProviderSlot } from "../providers/slot.tsx";
 import { linkTo, navigate } from "../router.ts";
+import { Dock, PanelButtons } from "../services/docks.tsx";
+import { useLook } from "../services/mode.ts";
+import { AddOnsWatcher } from "../services/store.ts";
 import { Session, SessionContext, useSession, useView } from "../session/session.ts";
 import { Boundary } from "../ui/boundary.tsx";
 import { IconButton } from "../ui/buttons.tsx";
@@ -25,6 +29,7 @@ export function SessionPage({ id, isPanel }: { id: string; isPanel: boolean }) {
   useEffect(() => session.open(), [session]);
   return (
     <SessionContext value={session}>
+      <AddOnsWatcher />
       <Page isPanel={isPanel} />
     </SessionContext>
   );
@@ -32,7 +37,8 @@ export function SessionPage({ id, isPanel }: { id: string; isPanel: boolean }) {
 
 function Page({ isPanel }: { isPanel: boolean }) {
   const session = useSession();
-  const { side: chosenSide } = useLayout();
+  const { side: chosenSide = "panel" } = useLayout();
+  const { hasWorkbench, modeId, session: noun } = useLook();
   const isGone = useView(({ link }) => link === "gone");
   const starts = useView((view) => view.starts);
   const extensionTitle = useView((view) => view.title);
@@ -45,11 +51,13 @@ function Page({ isPanel }: { isPanel: boolean }) {
   const [isHelping, setHelping] = useState(false);
 
   const title = titleOf(summary);
-  const side = (chosenSide ?? "panel") === "panel" && !panel?.url ? "none" : (chosenSide ?? "panel");
+  const side = { panel: !!panel?.url, workbench: hasWorkbench, none: true }[chosenSide] ? chosenSide : "none";
   const toggle = (wanted: Side) => useLayout.setState({ side: side === wanted ? "none" : wanted });
   const shortcuts = [
-    { key: "ctrl+shift+o", description: "New session", run: () => startSession().catch(toastError) },
-    { key: "ctrl+.", description: "Show or hide the workbench", run: () => toggle("workbench") },
+    { key: "ctrl+shift+o", description: `New ${noun}`, run: () => startSession({ mode: modeId }).catch(toastError) },
+    ...(hasWorkbench
+      ? [{ key: "ctrl+.", description: "Show or hide the workbench", run: () => toggle("workbench") }]
+      : []),
     { key: "ctrl+/", description: "Show this sheet", run: () => setHelping(true) },
   ];
   useShortcuts(shortcuts);
@@ -70,6 +78,7 @@ function Page({ isPanel }: { isPanel: boolean }) {
   const frame = panel?.url && <PanelFrame key={panel.version} url={panel.url} />;
   return (
     <>
+      {!isPanel && <Dock at="left" />}
       <div className="centre">
         <header className="bar">
           {!isPanel && <ShowSidebar />}
@@ -79,6 +88,7 @@ function Page({ isPanel }: { isPanel: boolean }) {
             <IconButton label="Back to the chat" icon={MessageSquare} onClick={() => navigate(`/s/${session.id}`)} />
           ) : (
             <>
+              <PanelButtons />
               {frame && (
                 <IconButton
                   label="Panel"
@@ -87,12 +97,14 @@ function Page({ isPanel }: { isPanel: boolean }) {
                   onClick={() => toggle("panel")}
                 />
               )}
-              <IconButton
-                label="Workbench"
-                icon={Wrench}
-                aria-pressed={side === "workbench"}
-                onClick={() => toggle("workbench")}
-              />
+              {hasWorkbench && (
+                <IconButton
+                  label="Workbench"
+                  icon={Wrench}
+                  aria-pressed={side === "workbench"}
+                  onClick={() => toggle("workbench")}
+                />
+              )}
             </>
           )}
           <SessionMenu title={title} onHelp={() => setHelping(true)} />
@@ -102,9 +114,15 @@ function Page({ isPanel }: { isPanel: boolean }) {
         {isPanel ? (
           <main className="chat">{frame || (panel && <p className="page">This agent has no panel.</p>)}</main>
         ) : (
-          <Chat agentName={summary ? lastSegment(summary.source) : ""} />
+          <>
+            <ProviderSlot kind="card" />
+            <Dock at="center-top" />
+            <Chat agentName={summary ? lastSegment(summary.source) : ""} />
+            <Dock at="center-bottom" />
+          </>
         )}
       </div>
+      {!isPanel && <Dock at="right" />}
       {side !== "none" && !isPanel && (
         <aside className="side" aria-label={side === "panel" ? "Panel" : "Workbench"}>
           <div className="bar">

@@ -1,8 +1,22 @@
-import { FolderOpen, Inbox, PanelLeftClose, Search, SquarePen, SunMoon, Zap } from "lucide-react";
+import {
+  Blocks,
+  CalendarClock,
+  FolderOpen,
+  Inbox,
+  PanelLeftClose,
+  Search,
+  SquarePen,
+  SunMoon,
+  Zap,
+} from "lucide-react";
 import { type ReactNode, useContext, useState } from "react";
 import type { SessionSummary } from "../../protocol/http.ts";
 import { post } from "../api.ts";
+import { ProviderSlot } from "../providers/slot.tsx";
 import { linkTo, navigate } from "../router.ts";
+import { useLook } from "../services/mode.ts";
+import { Launchers, ModeButtons } from "../services/sidebar-parts.tsx";
+import { useServices } from "../services/store.ts";
 import { Button, IconButton } from "../ui/buttons.tsx";
 import { lastSegment } from "../ui/format.ts";
 import { Menu, MenuChoices } from "../ui/menu.tsx";
@@ -25,7 +39,9 @@ export async function startSession(options: object = {}): Promise<void> {
 }
 
 export function Sidebar({ currentId, page }: { currentId?: string; page?: string }) {
-  const needed = useAttention(({ items }) => items?.length ?? 0);
+  const needed = useAttention();
+  const hasServices = useServices(({ services, problems }) => !!(services?.length || problems?.length));
+  const { sessions, linksSchedules } = useLook();
   const { hasSidebar, theme } = useLayout();
   const host = useContext(HostContext);
   const [query, setQuery] = useState("");
@@ -49,12 +65,13 @@ export function Sidebar({ currentId, page }: { currentId?: string; page?: string
             onChoose={(value) => useLayout.setState({ theme: value as Theme })}
           />
         </Menu>
-        <IconButton label="Hide sessions" icon={PanelLeftClose} onClick={close} />
+        <IconButton label={`Hide ${sessions}`} icon={PanelLeftClose} onClick={close} />
       </div>
       <div className="sidebar-actions">
         <Button kind="quiet" onClick={() => startSession().catch(toastError)}>
           <SquarePen size={16} /> New session
         </Button>
+        <ModeButtons onStart={({ id }) => startSession({ mode: id }).catch(toastError)} />
         <Button kind="quiet" onClick={() => setPicking(true)}>
           <FolderOpen size={16} /> Another agent…
         </Button>
@@ -64,11 +81,21 @@ export function Sidebar({ currentId, page }: { currentId?: string; page?: string
         <Link to="/events" className="button quiet" isCurrent={page === "events"}>
           <Zap size={16} /> Events
         </Link>
+        {linksSchedules && (
+          <Link to="/events/schedules" className="button quiet" isCurrent={false}>
+            <CalendarClock size={16} /> Schedules
+          </Link>
+        )}
+        {hasServices && (
+          <Link to="/services" className="button quiet" isCurrent={page === "services"}>
+            <Blocks size={16} /> Services
+          </Link>
+        )}
         <label className="search">
           <Search size={16} />
           <input
             type="search"
-            aria-label="Search sessions"
+            aria-label={`Search ${sessions}`}
             placeholder="Search"
             maxLength={200}
             value={query}
@@ -77,6 +104,8 @@ export function Sidebar({ currentId, page }: { currentId?: string; page?: string
         </label>
       </div>
       <SessionList query={query} currentId={currentId} />
+      <ProviderSlot kind="widget" />
+      <Launchers onLaunch={closeIfCovering} />
       {isPicking && <SourcePicker onClose={() => setPicking(false)} />}
     </nav>
   );

@@ -21,10 +21,10 @@ export function IconButton({
   );
 }
 
-export function CopyButton({ label = "Copy", text }: { label?: string; text: string }) {
+export function CopyButton({ label = "Copy", text }: { label?: string; text: string | (() => Promise<string>) }) {
   const [isCopied, setCopied] = useState(false);
   const onClick = async () => {
-    await copy(text);
+    await copy(typeof text === "string" ? text : await text());
     setCopied(true);
     setTimeout(() => setCopied(false), 1500);
   };

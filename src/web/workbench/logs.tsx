@@ -26,20 +26,26 @@ export function LogsTab() {
         </select>
       </label>
       {entries.length === 0 && <p className="muted">Nothing has been logged at this level.</p>}
-      <ol className="logs" aria-label="Log, newest first">
-        {entries
-          .slice(-ENTRIES_SHOWN)
-          .reverse()
-          .map(({ id, ts, level: at, ns, msg, data: more }) => (
-            <li key={`${ts} ${id}`}>
-              <span className="muted">{new Date(ts).toLocaleTimeString("en-GB")}</span>{" "}
-              <b data-tone={TONES[at]}>{at}</b> <span className="muted">{ns}</span>
-              <p className="literal">
-                {msg} {more !== undefined && JSON.stringify(more)}
-              </p>
-            </li>
-          ))}
-      </ol>
+      <LogList entries={entries} />
     </>
+  );
+}
+
+export function LogList({ entries }: { entries: LogEntry[] }) {
+  return (
+    <ol className="logs" aria-label="Log, newest first">
+      {entries
+        .slice(-ENTRIES_SHOWN)
+        .reverse()
+        .map(({ id, ts, level: at, ns, msg, data: more }) => (
+          <li key={`${ts} ${id}`}>
+            <span className="muted">{new Date(ts).toLocaleTimeString("en-GB")}</span> <b data-tone={TONES[at]}>{at}</b>{" "}
+            <span className="muted">{ns}</span>
+            <p className="literal">
+              {msg} {more !== undefined && JSON.stringify(more)}
+            </p>
+          </li>
+        ))}
+    </ol>
   );
 }
