@@ -1,9 +1,9 @@
 // biome-ignore-all lint/suspicious/noArrayIndexKey: the parts of a text have only their position
 
 import type { MarkedToken, Token, Tokens } from "marked";
-import { createElement, memo, type ReactNode, useEffect, useMemo, useRef, useState } from "react";
+import { createElement, memo, type ReactNode, useContext, useEffect, useMemo, useRef, useState } from "react";
 import type { SigilToken } from "../sigils/lexer.ts";
-import { SigilText } from "../sigils/sigil.tsx";
+import { SigilScope, SigilText } from "../sigils/sigil.tsx";
 import { NO_BLOCKS, toBlocks } from "./blocks.ts";
 import { CodeBlock } from "./code.tsx";
 import { SafeImage, SafeLink } from "./safe.tsx";
@@ -33,11 +33,14 @@ export const Markdown = memo(({ text }: { text: string }) => {
     }
     return last.current;
   }, [visible]);
+  const scope = useContext(SigilScope);
   return (
     <div className="markdown">
-      {[...settled, ...rest].map((token, at) => (
-        <Block key={at} token={token} />
-      ))}
+      <SigilScope value={scope && shown < text.length ? "streaming" : scope}>
+        {[...settled, ...rest].map((token, at) => (
+          <Block key={at} token={token} />
+        ))}
+      </SigilScope>
     </div>
   );
 });

@@ -13,8 +13,8 @@ export const useServices = create<Partial<ServiceList> & { error?: string }>(() 
 /** What services and providers add to the open session. It is no context, since the sidebar draws some of it. */
 export const useAddOns = create<Partial<SessionServices> & { providers?: ProviderInfo[] }>(() => ({}));
 
-export function ServicesWatcher(): null {
-  const { data, error } = useLive<ServiceList>("/api/services", {}, LOOK_EVERY_MS);
+export function ServicesWatcher({ isShown }: { isShown: boolean }): null {
+  const { data, error } = useLive<ServiceList>("/api/services", {}, isShown ? 1000 : LOOK_EVERY_MS);
   useEffect(() => useServices.setState({ ...data, error }), [data, error]);
   return null;
 }

@@ -56,7 +56,7 @@ export function App() {
       </div>
       <Toasts />
       <AttentionWatcher />
-      <ServicesWatcher />
+      <ServicesWatcher isShown={page === "services"} />
     </HostContext>
   );
 }
