@@ -22,13 +22,13 @@ const PARAMS = [
   { name: "size", label: "Size", type: "number", enum: [1, 2] },
   { name: "tags", label: "Tags", type: "string", enum: ["bug", "docs"], multiselect: true },
 ];
-const GIT = serviceFiles("git", serviceWith("git"), {
-  triggers: [{ type: "git:pushed", label: "Pushed", params: PARAMS }],
+const FORGE = serviceFiles("forge", serviceWith("forge"), {
+  triggers: [{ type: "forge:pushed", label: "Pushed", params: PARAMS }],
 });
 
 inChromium("the Events page", () => {
   const shared = serveForAll(
-    { "index.ts": AGENT, ...GIT },
+    { "index.ts": AGENT, ...FORGE },
     { env: { PI_WEB_DELIVERY_RETRY_MS: "off", HOOK_SECRET: "s".repeat(20) } },
   );
   const routesOf = async (type) => (await shared.host.get(`/api/routes?eventType=${type}`)).body.routes;
@@ -124,10 +124,10 @@ inChromium("the Events page", () => {
 
   test("a type's declared params become inputs, and come back with their types", async () => {
     const page = await (await newProfile()).newPage();
-    await untilService(shared.host, "git");
+    await untilService(shared.host, "forge");
     await page.goto(`${shared.host.url}/events/routes?token=${TOKEN}`);
     await page.getByRole("button", { name: "New route" }).click();
-    await page.getByLabel("Event type").fill("git:pushed");
+    await page.getByLabel("Event type").fill("forge:pushed");
     await page.getByLabel("Drafts").selectOption("false");
     await page.getByLabel("Extra").fill('{"a": [1]}');
     await page.getByLabel("Size").selectOption("2");
@@ -135,7 +135,7 @@ inChromium("the Events page", () => {
     await page.getByLabel("Repo (required)").fill("a/b");
     await expectAccessible(page);
     await page.keyboard.press("Enter");
-    const route = await until(async () => (await routesOf("git:pushed"))[0]);
+    const route = await until(async () => (await routesOf("forge:pushed"))[0]);
     expect(route.params).toEqual({ repo: "a/b", depth: 3, drafts: false, extra: { a: [1] }, size: 2, tags: ["docs"] });
   });
 
