@@ -21,6 +21,10 @@ const tasks = {
     await build();
     await import("../bench/main.mjs");
   },
+  async chaos() {
+    await build();
+    await import("../test/chaos/main.ts");
+  },
   async start() {
     await build();
     process.argv.splice(2, Infinity, "examples/agent-routes-demo", "--watch", "--stub-if-no-model", ...args);

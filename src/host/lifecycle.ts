@@ -181,6 +181,7 @@ export class Lifecycle {
     try {
       this.wake();
       this.owner.onDemand();
+      if (this.waiting === 1 && this.reload.isPending) this.changed();
       const settled = await ("done" in this.phase ? this.phase.done : this.#nextChange());
       if (settled?.name === "failed") throw settled.error;
       if (settled?.name === "asleep" && settled.noRoom) throw settled.noRoom;

@@ -7,6 +7,8 @@ import type { Runner } from "./process/runner.ts";
 const DEBOUNCE_MS = 200;
 /** Long enough for an editor to finish writing the file. */
 const LOAD_EARLY_AFTER_MS = 10;
+/** Sessions that nobody is asking leave the processor to those that are, for this long. */
+const UNASKED_AFTER_MS = 600;
 /** Past this, requests go to the old code rather than wait for endless saves, a slow load or a slow call. */
 const HOLD_LIMIT_MS = 5000;
 const FORCED_DRAIN_MS = 2000;
@@ -99,9 +101,10 @@ export class Reload {
     };
 
     // Only once in a run of saves: each early load that a later save overtakes wastes a spare.
-    await untilMs(
-      first && lifecycle.runner && !pending.hasLoadedEarly ? Math.min(debounceMs, LOAD_EARLY_AFTER_MS) : debounceMs,
-    );
+    const earliest =
+      lifecycle.runner && !pending.hasLoadedEarly ? Math.min(debounceMs, LOAD_EARLY_AFTER_MS) : debounceMs;
+    if (!first && lifecycle.runner) await Promise.race([untilMs(UNASKED_AFTER_MS), until(() => lifecycle.waiting > 0)]);
+    await untilMs(earliest);
     await until(() => !("done" in lifecycle.phase));
     const old = lifecycle.runner;
     if (!old) return this.#startAfresh(pending);

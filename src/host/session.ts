@@ -18,6 +18,7 @@ import { describePhase } from "./status.ts";
 import { SessionStream } from "./stream/session-stream.ts";
 
 const COMMAND_TIMEOUT_MS = 30_000;
+const STORE_RETRY_MS = 2000;
 
 /** A conversation with an agent. It outlives any one runner, and joins the current one to the store and the stream. */
 export class Session implements Owner {
@@ -32,6 +33,8 @@ export class Session implements Owner {
   readonly allBridges: Bridge[];
 
   #startingSince = 0;
+  /** A runner whose end could not be stored yet. No other may start until it has been. */
+  #unreleased?: Runner;
   readonly #dir: string;
   readonly #listenTo: (runner: Runner) => RunnerListener;
 
@@ -136,6 +139,7 @@ export class Session implements Owner {
       hasParent: this.record.parent_id !== null,
       isOwnAgent: isOwnAgent(this.record, settings),
     };
+    if (this.#unreleased && !trial) await this.release(this.#unreleased);
     await watchers.watch(this.#dir, mayHaveEntry(this.record), this.lifecycle);
     const assignment = assignmentFor(this.record, settings, (message) => log.host("warn", message));
     if (assignment.entry && !this.record.has_entry) await this.update({ has_entry: 1 });
@@ -175,7 +179,9 @@ export class Session implements Owner {
   }
 
   async release(runner: Runner): Promise<void> {
+    this.#unreleased = runner;
     for (const bridge of this.allBridges) await bridge.release?.(runner);
+    this.#unreleased = undefined;
   }
 
   onPhase(phase: Phase): void {
@@ -184,6 +190,8 @@ export class Session implements Owner {
     if (phase.name === "asleep" && phase.crash) this.bridges.log.host("error", phase.crash.message);
     if (phase.name === "failed") this.host.report({ type: "failed", sessionId: this.id, error: phase.error.toJSON() });
     if (phase.name === "asleep" && !phase.noRoom) this.bridges.inbox.deliver();
+    if (phase.name === "failed" && phase.error.code === "STORE_UNAVAILABLE")
+      setTimeout(() => this.lifecycle.wake(), STORE_RETRY_MS).unref();
     if (phase.name === "starting") this.#startingSince = performance.now();
     if (phase.name === "asleep" && phase.crash) this.host.metrics.crashes.add("");
     if (phase.name !== "live") return;

@@ -1,4 +1,4 @@
-import type { ServerResponse } from "node:http";
+import type { OutgoingHttpHeaders, ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import * as z from "zod";
@@ -11,7 +11,7 @@ import { SANDBOX } from "./panel-files.ts";
 import { parseJson, queryOf, readText } from "./request.ts";
 import { COMMON_HEADERS, json, jsonText } from "./response.ts";
 
-const RESPONSE_HEADERS = { ...COMMON_HEADERS, "X-Accel-Buffering": "no" };
+const RESPONSE_HEADERS = Object.fromEntries(new Headers({ ...COMMON_HEADERS, "X-Accel-Buffering": "no" }));
 /** These belong to the connection, or would act on the whole origin. */
 const NOT_RETURNED =
   /^(connection|keep-alive|transfer-encoding|content-length|upgrade|set-cookie|clear-site-data|service-worker-allowed)$/;
@@ -78,12 +78,23 @@ class Client implements RouteClient {
     else outgoing.on("close", () => outgoing.writableFinished || cancel());
   }
 
-  async stream({ status, headers }: ResponseHead, body: AsyncIterable<Buffer>): Promise<void> {
+  async stream({ status, headers }: ResponseHead, body: Buffer | AsyncIterable<Buffer>, bytes?: number): Promise<void> {
     const { outgoing } = this;
-    for (const [name, value] of [...Object.entries(RESPONSE_HEADERS), ...headers])
-      if (!NOT_RETURNED.test(name)) outgoing.setHeader(name, value);
+    const length = Buffer.isBuffer(body) ? body.length : bytes;
+    const all: OutgoingHttpHeaders = {
+      ...RESPONSE_HEADERS,
+      ...Object.fromEntries(headers.filter(([name]) => !NOT_RETURNED.test(name))),
+    };
     // A page that a handler makes may quote its caller, and must not have the rights of the app, whose origin it shares.
-    outgoing.appendHeader("Content-Security-Policy", SANDBOX).writeHead(status).flushHeaders();
+    all["content-security-policy"] = [SANDBOX, all["content-security-policy"]].filter(Boolean).join(", ");
+    if (length !== undefined && status !== 204) all["content-length"] = length;
+    try {
+      outgoing.writeHead(status, all);
+    } catch (error) {
+      return void outgoing.destroy(error as Error); // Node takes fewer characters in a header than `Headers` does.
+    }
+    if (Buffer.isBuffer(body)) return void outgoing.end(body);
+    outgoing.flushHeaders();
     await pipeline(body, outgoing).catch(() => {}); // The connection is cut, which is all that can still be said.
   }
 }

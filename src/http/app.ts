@@ -1,6 +1,6 @@
 import { Hono } from "hono";
 import { PROTOCOL_VERSION } from "../protocol/constants.ts";
-import { PiWebError, toPiWebError } from "../protocol/errors.ts";
+import { isDiskFault, PiWebError, toPiWebError } from "../protocol/errors.ts";
 import { agentRouteEndpoints } from "./agent-routes.ts";
 import { attachmentEndpoints } from "./attachments.ts";
 import { aiSdkEndpoints } from "./clients/ai-sdk.ts";
@@ -76,7 +76,7 @@ export function createApp(parts: Parts) {
           "warn",
           `${c.req.method} ${c.req.path} was refused: ${toPiWebError(error).message}`,
         );
-        if (!(error instanceof PiWebError)) {
+        if (!(error instanceof PiWebError) && !isDiskFault(error)) {
           const message = `${c.req.method} ${c.req.path} failed: ${(error as Error | undefined)?.stack ?? error}`;
           parts.sessions.host.report({ type: "warning", message });
         }

@@ -46,6 +46,7 @@ export const ERROR_STATUS = {
   AT_CAPACITY: 503,
   NO_ROUTE: 503,
   SHUTTING_DOWN: 503,
+  STORE_UNAVAILABLE: 503,
   CATALOG_TIMEOUT: 504,
   ROUTE_TIMEOUT: 504,
   UPSTREAM_TIMEOUT: 504,
@@ -85,7 +86,19 @@ export class PiWebError extends Error {
 
 /** Keeps a coded error as it is, and gives anything else that was thrown the code `otherwise`. */
 export function toPiWebError(error: unknown, otherwise: ErrorCode = "INTERNAL"): PiWebError {
-  return error instanceof PiWebError ? error : new PiWebError(otherwise, messageOf(error));
+  if (error instanceof PiWebError) return error;
+  if (isDiskFault(error))
+    return new PiWebError("STORE_UNAVAILABLE", `The disk is full or failing: ${messageOf(error)}`);
+  return new PiWebError(otherwise, messageOf(error));
+}
+
+/** SQLite's codes are those for a failed write, and for no room. */
+export function isDiskFault(error: unknown): boolean {
+  const { code, errcode } = Object(error);
+  return (
+    ["ENOSPC", "EDQUOT", "EFBIG", "EIO"].includes(code) ||
+    (code === "ERR_SQLITE_ERROR" && [10, 13].includes(errcode & 0xff))
+  );
 }
 
 /** Agents throw strings and plain objects too. */

@@ -108,8 +108,13 @@ export const commands = {
     z.union([
       z.string().describe("JSON text"),
       z
-        .object({ status: z.number(), headers: z.array(z.tuple([z.string(), z.string()])) })
-        .describe("A Response, whose body is read next"),
+        .object({
+          status: z.number(),
+          headers: z.array(z.tuple([z.string(), z.string()])),
+          body: z.string().optional().describe("All of it, in base64"),
+          file: z.string().optional().describe("Holds all of it, and is the host's to remove"),
+        })
+        .describe("A response, whose body is otherwise read next"),
     ]),
   ),
   route_read: command(

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { stripVTControlCharacters } from "node:util";
-import { messageOf, PiWebError } from "../protocol/errors.ts";
+import { isDiskFault, messageOf, PiWebError, toPiWebError } from "../protocol/errors.ts";
 
 /** A mistake in a definition. `clue` is text likely to be on the line at fault. */
 export class DefinitionError extends Error {
@@ -20,7 +20,7 @@ interface Place {
 
 /** Turns whatever loading threw into an error that names the cause, and its place among the user's `files`. */
 export function toLoadError(error: unknown, files: readonly string[]): PiWebError {
-  if (error instanceof PiWebError) return error;
+  if (error instanceof PiWebError || isDiskFault(error)) return toPiWebError(error);
   const { code, port, stack = "" } = Object(error) as NodeJS.ErrnoException & { port?: number };
   const text = stripVTControlCharacters(messageOf(error));
   const missing = /^Cannot find (?:module|package) '([^']+)'/.exec(text)?.[1];

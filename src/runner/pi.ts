@@ -79,6 +79,18 @@ export function beforeAppend(manager: Sdk.SessionManager, listener: (entry: Sdk.
   };
 }
 
+/** pi goes on after an entry could not be written, and the entries that follow then lead back to nothing. */
+export function onFailedAppend(manager: Sdk.SessionManager, listener: (error: unknown) => never): void {
+  const persist = internals(manager)._persist.bind(manager);
+  internals(manager)._persist = (entry) => {
+    try {
+      persist(entry);
+    } catch (error) {
+      listener(error);
+    }
+  };
+}
+
 export function lastEntryId(manager: Sdk.SessionManager): string | undefined {
   const { fileEntries } = internals(manager);
   return fileEntries.length > 1 ? fileEntries.at(-1)?.id : undefined;

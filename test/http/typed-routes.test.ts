@@ -27,7 +27,7 @@ export default defineAgent({ noTools: "all", routes: [
   { name: "emit", handler: ({ publish }) => publish({ type: "route:called" }) },
   { name: "page", handler: ({ query }) => new Response("<b>" + query.name, { status: 418, headers: { "content-type": "text/html", "set-cookie": "a=b", "x-own": "1" } }) },
   { name: "nothing", handler: () => new Response(null, { status: 204 }) },
-  { name: "broken", handler: () => new Response(new ReadableStream({ start(stream) { stream.enqueue("half"); }, pull() { throw new Error("disk gone"); } })) },
+  { name: "broken", handler: () => new Response(new ReadableStream({ start(stream) { stream.enqueue("half"); }, async pull() { await new Promise((done) => setTimeout(done, 20)); throw new Error("disk gone"); } })) },
   { name: "download", handler: endless("application/octet-stream") },
   { name: "ticker", handler: endless("text/event-stream") },
 ] });`;

@@ -188,14 +188,19 @@ export class Courier implements Bridge {
   /** The runner went with no word of how the turn ended. If the transcript has the whole reply, it ended well. */
   async #cutOff(cause: string, exit: "error" | "killed"): Promise<void> {
     const rows = await this.#running();
-    if (rows.length === 0) return;
+    if (rows.length === 0) return this.#forgetArrived();
     const [last] = (await this.session.bridges.transcript.history({ limit: 1 })).messages;
     const isWhole = last?.role === "assistant" && last.stopReason === "stop";
     await this.#record(
       rows,
       isWhole ? { exit: "completed" } : { exit, error: `The turn was interrupted. ${cause}`.trim() },
     );
-    for (const row of rows) this.#active.delete(inboxIdOf(row));
+    this.#forgetArrived();
+  }
+
+  /** Only the one that is being handed over has a turn still to come. */
+  #forgetArrived(): void {
+    for (const id of this.#active.keys()) if (!this.session.bridges.inbox.has(id)) this.#active.delete(id);
   }
 
   async #record(...args: Parameters<Outcomes["record"]>): Promise<void> {

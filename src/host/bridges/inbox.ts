@@ -66,6 +66,10 @@ export class InboxBridge implements Bridge {
     return this.#inStage("waiting", "delivering", "started", "queued").length > 0;
   }
 
+  has(id: string): boolean {
+    return this.#entries.has(id);
+  }
+
   async restore(): Promise<void> {
     const items = await this.session.host.store.inbox.list(this.session.id);
     for (const item of items) this.#entries.set(item.id, { item, stage: "waiting", crashes: 0 });
@@ -143,9 +147,10 @@ export class InboxBridge implements Bridge {
     this.deliver();
   }
 
-  release(): void {
+  release({ failure }: Runner): void {
     for (const entry of this.#inStage("delivering", "started", "queued")) {
-      const isSuspect = entry.stage !== "queued" && ++entry.crashes >= CRASH_LIMIT;
+      const isSuspect =
+        entry.stage !== "queued" && failure?.code !== "STORE_UNAVAILABLE" && ++entry.crashes >= CRASH_LIMIT;
       if (isSuspect) this.#park(entry, new PiWebError("RUNNER_CRASHED", "The runner died each time it was given it."));
       else entry.stage = "waiting";
     }
@@ -170,7 +175,7 @@ export class InboxBridge implements Bridge {
         await this.session.lifecycle.use((runner) => this.#deliverNext(runner));
     };
     this.#deliveries.add(deliverAll).catch((error) => {
-      const isPassing = ["AT_CAPACITY", "TOO_MANY_REQUESTS"].includes(toPiWebError(error).code);
+      const isPassing = ["AT_CAPACITY", "TOO_MANY_REQUESTS", "STORE_UNAVAILABLE"].includes(toPiWebError(error).code);
       if (isPassing) setTimeout(() => this.deliver(), RETRY_AFTER_MS).unref();
       else for (const entry of this.#inStage("waiting")) this.#giveUp(entry, toPiWebError(error));
     });

@@ -1,3 +1,4 @@
+import { open, rm } from "node:fs/promises";
 import type { AgentRouteInfo } from "../../protocol/agent.ts";
 import { PiWebError } from "../../protocol/errors.ts";
 import type { Params, Result } from "../../protocol/frames.ts";
@@ -20,7 +21,7 @@ export interface RouteClient {
   /** Takes what to do if it leaves before its answer has ended. */
   onLeave(cancel: () => void): void;
   /** Sends a handler's own `Response`, and settles once that has ended, one way or the other. */
-  stream(head: ResponseHead, body: AsyncIterable<Buffer>): Promise<void>;
+  stream(head: ResponseHead, body: Buffer | AsyncIterable<Buffer>, bytes?: number): Promise<void>;
 }
 
 /** Calls the routes that the agent declares, as the code that will answer declares them. */
@@ -59,6 +60,8 @@ export class RoutesBridge implements Bridge {
         host.metrics.routeSeconds.observe(name, (performance.now() - start) / 1000);
       }
       if (typeof result === "string") return result;
+      if (result.body !== undefined) return void client.stream(result, Buffer.from(result.body, "base64"));
+      if (result.file) return void (await sendFile(client, result, result.file));
       const sent = client.stream(result, bodyOf(runner, callId));
       // A reload waits for a download. It cuts off a stream of events, which has no end, and whose client comes back.
       if (!result.headers.some(([key, value]) => key === "content-type" && value.startsWith("text/event-stream")))
@@ -82,6 +85,13 @@ export class RoutesBridge implements Bridge {
     if (bodyError) throw bodyError;
     return method;
   }
+}
+
+/** Settles once the file is open, after which its runner is not needed. */
+async function sendFile(client: RouteClient, head: ResponseHead, path: string): Promise<void> {
+  const file = await open(path);
+  const [{ size }] = await Promise.all([file.stat(), rm(path)]);
+  void client.stream(head, file.createReadStream({ highWaterMark: 512 * 1024 }), size);
 }
 
 /** Each piece is asked for when the last has been taken, so a slow reader slows the handler's stream. */

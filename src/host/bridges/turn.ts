@@ -85,11 +85,12 @@ export class TurnBridge implements Bridge {
 
   async release({ failure }: Runner): Promise<void> {
     this.#isCompacting = false;
-    if (this.#startedAt === undefined) return;
+    if (this.#startedAt === undefined && this.session.record.turn !== "running") return;
     try {
       await this.session.update({ turn: "interrupted" });
     } finally {
-      this.#end({ type: "error", errorText: `The turn was interrupted. ${failure?.message ?? ""}`.trim() });
+      if (this.#startedAt)
+        this.#end({ type: "error", errorText: `The turn was interrupted. ${failure?.message ?? ""}`.trim() });
     }
   }
 

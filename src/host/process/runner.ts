@@ -2,7 +2,7 @@ import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { readFileSync } from "node:fs";
 import type { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf, PiWebError } from "../../protocol/errors.ts";
+import { messageOf, PiWebError, toPiWebError } from "../../protocol/errors.ts";
 import {
   type CommandType,
   type Notice,
@@ -152,7 +152,7 @@ export class Runner {
       .catch((error) => {
         // What it said is not stored, so no later answer of its may pass for a success.
         this.listener = undefined;
-        this.kill(new PiWebError("INTERNAL", `The session could not be stored: ${messageOf(error)}`));
+        this.kill(new PiWebError(toPiWebError(error).code, `The session could not be stored: ${messageOf(error)}`));
         if (this.failure) this.#calls.failAll(this.failure);
       })
       .then(() => this.#frames.resume());

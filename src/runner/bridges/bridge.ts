@@ -58,6 +58,8 @@ export interface BridgeContext {
   readonly session: AgentSession;
   /** Settles when `session_start` has ended, and pi's session is not being replaced. */
   started(): Promise<void>;
+  /** Ends the process, with this as the reason. */
+  fail(error: unknown): never;
 }
 
 /** Replaces parts of the UI that pi's RPC mode gives to extensions. */

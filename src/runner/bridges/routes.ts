@@ -1,18 +1,22 @@
+import { randomUUID } from "node:crypto";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import type { AgentRouteDecl } from "../../kit/index.ts";
 import { messageOf, PiWebError } from "../../protocol/errors.ts";
 import type { Result } from "../../protocol/frames.ts";
 import { formatBytes, LIMITS } from "../../protocol/limits.ts";
+import { ResponseBody } from "../response-body.ts";
 import { RouteRequest } from "../route-request.ts";
 import { conform } from "../route-schemas.ts";
 import type { Bridge, BridgeContext } from "./bridge.ts";
 
-const SLICE_BYTES = 256 * 1024;
+/** A longer result goes through a file, which the host can pass on without stopping to parse it. */
+const INLINE_CHARS = 256 * 1024;
 
 interface Call {
   request: RouteRequest;
   /** Once the handler has returned a `Response`. */
-  reader?: ReadableStreamDefaultReader<Uint8Array | string>;
-  unsent?: Buffer;
+  body?: ResponseBody;
 }
 
 /** Runs route handlers. JSON crosses the pipe as text, which the host passes on as it is; it pulls any other body. */
@@ -31,20 +35,34 @@ export function routesBridge(context: BridgeContext): Bridge {
     if (route.body && request.method === "POST") request.body = await conform(route.body, request.body, "body");
     try {
       const result = await route.handler(request);
-      if (Object(result)[Symbol.toStringTag] !== "Response")
-        return serialize(route.result ? await conform(route.result, result, "result") : result);
-      const { status, headers, body, type } = result as Response;
+      if (Object(result)[Symbol.toStringTag] !== "Response") {
+        const json = serialize(route.result ? await conform(route.result, result, "result") : result);
+        return (
+          (json.length > INLINE_CHARS &&
+            !request.signal.aborted &&
+            toFile(json, context.request.hosted?.incomingDir)) ||
+          json
+        );
+      }
+      const { status, headers, body: stream, type } = result as Response;
       if (type === "error") throw new Error("It returned Response.error()");
-      call.reader = (body ?? new Blob([]).stream()).getReader();
       // `fetch` has already undone the encoding of what it got.
-      return { status, headers: [...headers].filter(([name]) => name !== "content-encoding" || type === "default") };
+      const head = {
+        status,
+        headers: [...headers].filter(([name]) => name !== "content-encoding" || type === "default"),
+      };
+      const body = stream && new ResponseBody(stream);
+      const whole = body ? await body.whole() : "";
+      if (whole !== undefined) return { ...head, body: whole.toString("base64") };
+      call.body = body ?? undefined;
+      return head;
     } catch (error) {
       return failed(route.name, error);
     }
   }
 
   return {
-    isPinned: () => calls.size > 0 && calls.values().some(({ reader }) => reader),
+    isPinned: () => calls.size > 0 && calls.values().some(({ body }) => body),
     commands: {
       async route(params) {
         const { name, callId = 0 } = params;
@@ -55,33 +73,42 @@ export function routesBridge(context: BridgeContext): Bridge {
         try {
           return await answer(route, call);
         } finally {
-          if (!call.reader) calls.delete(callId);
-          else if (!calls.has(callId)) call.reader.cancel().catch(() => {});
+          if (!call.body) calls.delete(callId);
+          else if (!calls.has(callId)) call.body.cancel();
         }
       },
       async route_read({ callId }) {
         const call = calls.get(callId);
-        while (call?.reader && !call.unsent?.length) {
-          const { done, value } = await call.reader.read().catch((error) => failed(call.request.name, error));
-          if (done) break;
-          call.unsent = Buffer.from(value);
+        let piece: Buffer | undefined;
+        try {
+          piece = await call?.body?.next().catch((error) => failed(call.request.name, error));
+          return piece?.toString("base64") ?? null;
+        } finally {
+          if (!piece) calls.delete(callId);
         }
-        if (!call?.unsent?.length) {
-          calls.delete(callId);
-          return null;
-        }
-        const slice = call.unsent.subarray(0, SLICE_BYTES);
-        call.unsent = call.unsent.subarray(SLICE_BYTES);
-        return slice.toString("base64");
       },
       route_cancel({ callId, reason }) {
         const call = calls.get(callId);
         calls.delete(callId);
         if (call) RouteRequest.abort(call.request, reason);
-        call?.reader?.cancel(reason).catch(() => {});
+        call?.body?.cancel(reason);
       },
     },
   };
+}
+
+/** Nothing, if there is no host, or no room on its disk. */
+function toFile(json: string, dir: string | undefined): Result<"route"> | undefined {
+  if (!dir) return undefined;
+  const file = join(dir, randomUUID());
+  try {
+    mkdirSync(dir, { recursive: true });
+    writeFileSync(file, json);
+    return { status: 200, headers: [["content-type", "application/json"]], file };
+  } catch {
+    rmSync(file, { force: true });
+    return undefined;
+  }
 }
 
 function serialize(result: unknown): string {

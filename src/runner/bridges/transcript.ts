@@ -1,9 +1,11 @@
 import type { SessionManager } from "@earendil-works/pi-coding-agent";
-import { beforeAppend, lastEntryId, writeFromStart } from "../pi.ts";
+import { toPiWebError } from "../../protocol/errors.ts";
+import { beforeAppend, lastEntryId, onFailedAppend, writeFromStart } from "../pi.ts";
 import type { Bridge, BridgeContext } from "./bridge.ts";
 
 /** Tells the host whenever pi's transcript has grown, is another file, or has another active branch. */
-export function transcriptBridge({ channel }: BridgeContext): Bridge {
+export function transcriptBridge(context: BridgeContext): Bridge {
+  const { channel } = context;
   let manager: SessionManager;
   let name: () => string | undefined = () => undefined;
   let isOwed = false;
@@ -28,6 +30,7 @@ export function transcriptBridge({ channel }: BridgeContext): Bridge {
       manager = session.sessionManager;
       name = () => session.sessionName;
       writeFromStart(manager);
+      onFailedAppend(manager, (error) => context.fail(toPiWebError(error)));
       if (kept && kept !== name()) manager.appendSessionInfo(kept);
       beforeAppend(manager, report);
       const navigateTree = session.navigateTree.bind(session);
