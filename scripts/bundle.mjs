@@ -8,7 +8,7 @@ const forNode = {
   ...shared,
   platform: "node",
   splitting: true,
-  external: ["jiti", "open", "ws"],
+  external: ["jiti", "open", "pg", "undici", "ws"],
   banner: {
     js: 'import { createRequire as __require0 } from "node:module"; const require = __require0(import.meta.url);',
   },

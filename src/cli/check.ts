@@ -4,7 +4,7 @@ import type { Session } from "../host/session.ts";
 import { messageOf, toPiWebError } from "../protocol/errors.ts";
 import { findLocal, ownDir } from "../services/discovery.ts";
 import { type ConnectOptions, openScratchHost } from "./connect.ts";
-import type { Host } from "./host.ts";
+import type { OpenParts } from "./parts.ts";
 import { describeModel, field, paint, plain } from "./terminal.ts";
 
 interface Problem {
@@ -24,7 +24,7 @@ export async function check(
     if (event.type === "log" && (event.level === "warn" || event.level === "error"))
       problems.push({ level: event.level, message: event.msg });
   };
-  const { host } = await openScratchHost(source, { ...options, report });
+  const host = (await openScratchHost(source, { ...options, report })).host.parts;
   const services = readServices(host, problems);
   const agent = await host.sessions
     .create({})
@@ -76,7 +76,7 @@ export async function check(
   return ok ? 0 : 1;
 }
 
-async function describe(session: Session, { events }: Host) {
+async function describe(session: Session, { events }: OpenParts) {
   // Each is refused while a `session_start` dialog is open.
   for (const { request } of session.bridges.dialogs.open)
     await session.bridges.dialogs.answer({ id: request.id, cancelled: true });
@@ -93,7 +93,7 @@ async function describe(session: Session, { events }: Host) {
 }
 
 /** The agent's own are read, and not run. */
-function readServices({ sessions: { host } }: Host, problems: Problem[]): string[] {
+function readServices({ sessions: { host } }: OpenParts, problems: Problem[]): string[] {
   const errors: string[] = [];
   const own = ownDir(host);
   const ids = findLocal(host, errors)

@@ -1,7 +1,15 @@
 import type { Command } from "commander";
 import { messageOf } from "../protocol/errors.ts";
 import type { ConnectOptions } from "./connect.ts";
-import { DATA_DIR_OPTION, examples, type HostFlags, type Installation, withAgentFlags } from "./flags.ts";
+import {
+  DATA_DIR_OPTION,
+  DATABASE_OPTION,
+  examples,
+  type HostFlags,
+  type Installation,
+  parseDatabase,
+  withAgentFlags,
+} from "./flags.ts";
 import type { CleanUp } from "./host.ts";
 import type { ListFlags, LogFlags } from "./inspect.ts";
 import type { RunFlags } from "./run.ts";
@@ -105,6 +113,13 @@ export function addHostCommands(program: Command, installation: Installation): v
       (await inspect()).backUpTo(dir, source, flags),
     );
 
+  about(program.command("copy-to").argument("<database>", "the URL of an empty PostgreSQL database", parseDatabase))
+    .description("copy an agent's data folder, whole, into PostgreSQL; its host must be stopped")
+    .addHelpText("after", examples("pi-web copy-to postgres://db.example.com/agent ./my-agent"))
+    .action((database: string, source: string | undefined, flags: HostFlags) =>
+      exitAfter(installation, flags, async (options) => (await import("./copy.ts")).copyTo(database, source, options)),
+    );
+
   const token = program
     .command("token")
     .description("print the host's own token, or manage named ones")
@@ -113,12 +128,16 @@ export function addHostCommands(program: Command, installation: Installation): v
       "after",
       examples("pi-web token", "pi-web token create ana ./my-agent", "pi-web token list", "pi-web token revoke ana"),
     )
-    .action(async (source: string | undefined) => {
-      const [{ commandEnv, commandSource }, { loadToken }] = await Promise.all([
+    .option(...DATABASE_OPTION)
+    .action(async (source: string | undefined, flags: { database?: string }) => {
+      const [{ commandEnv, commandSource, databaseIn }, { loadToken }] = await Promise.all([
         import("./config.ts"),
         import("./token.ts"),
       ]);
-      console.log(loadToken(commandEnv(source ? commandSource(source) : undefined)));
+      const env = commandEnv(source ? commandSource(source) : undefined);
+      const database = env.PI_WEB_TOKEN?.trim() ? undefined : (flags.database ?? databaseIn(env));
+      if (database) await (await import("./copy.ts")).printSharedToken(database);
+      else console.log(loadToken(env));
     });
   about(token.command("list"))
     .description("list an agent's named tokens")

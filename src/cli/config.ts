@@ -12,7 +12,7 @@ import type { AccessOptions } from "../http/access.ts";
 import type { HttpSettings } from "../http/endpoint.ts";
 import { LogLevel } from "../protocol/agent.ts";
 import { messageOf } from "../protocol/errors.ts";
-import { type HostFlags, parsePort, type ServeFlags } from "./flags.ts";
+import { type HostFlags, parseDatabase, parsePort, type ServeFlags } from "./flags.ts";
 import { homeDir, loadToken } from "./token.ts";
 
 /** Half the memory goes to runners, at about twice what an idle one holds. */
@@ -27,6 +27,10 @@ export interface Config {
   access: AccessOptions;
   /** How long running turns have to end after SIGTERM. */
   drainMs: number;
+  /** Where there are several hosts. `graceMs` is how long a balancer may take to see that one is leaving. */
+  cluster?: { database: string; advertise?: string; graceMs: number };
+  /** Where sessions' own working folders are, if not in the data folder. */
+  workspaces?: string;
   listen: { address: string; port?: number };
   token: string;
   clones: Clones;
@@ -90,6 +94,8 @@ export async function configure(
     return otherwise;
   };
 
+  const orZero = (name: string, otherwise: number) => (env[name]?.trim() === "0" ? 0 : count(name, otherwise));
+  const database = flags.database ?? databaseIn(env);
   const address = flags.host || env.HOST || "127.0.0.1";
   const basePath = flags.basePath ?? "";
 
@@ -99,9 +105,13 @@ export async function configure(
       basePath,
       allowHosts: flags.allowHost ?? [],
       allowOrigins: flags.allowOrigin ?? [],
-      requireToken: !!flags.requireToken,
+      requireToken: !!flags.requireToken || !!database,
     },
-    drainMs: env.PI_WEB_DRAIN_MS?.trim() === "0" ? 0 : count("PI_WEB_DRAIN_MS", 30_000),
+    cluster: database
+      ? { database, advertise: flags.advertise, graceMs: orZero("PI_WEB_BALANCER_GRACE_MS", 5000) }
+      : undefined,
+    workspaces: variable(env, "PI_WEB_WORKSPACES", resolve),
+    drainMs: orZero("PI_WEB_DRAIN_MS", 30_000),
     host: {
       source,
       sourcePath: path,
@@ -162,6 +172,11 @@ export async function configure(
     token,
     clones,
   };
+}
+
+/** Its error does not repeat it, as it may hold a password. */
+export function databaseIn(env: Env): string | undefined {
+  return env.PI_WEB_DATABASE?.trim() ? parseDatabase(env.PI_WEB_DATABASE.trim()) : undefined;
 }
 
 function variable<T>(env: Env, name: string, parse: (text: string) => T): T | undefined {

@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { HostEvent } from "../host/context.ts";
 import { Client } from "../protocol/client.ts";
-import { holderOf } from "../store/data-dir.ts";
-import { configure, locate } from "./config.ts";
+import { holderOf, isOnlyCache } from "../store/data-dir.ts";
+import { configure, databaseIn, locate } from "./config.ts";
 import { DEFAULT_FLAGS, type HostFlags, type Installation, startSpares } from "./flags.ts";
 import { type CleanUp, openHost } from "./host.ts";
 import { untilSignal } from "./signals.ts";
@@ -21,10 +21,12 @@ export interface ConnectOptions extends Installation {
 
 /** A client of the host that serves a source. If none does, one runs in this process for as long as the command. */
 export async function connect(source: string | undefined, options: ConnectOptions): Promise<{ client: Client }> {
-  const { dataDir } = locate(source, options.flags);
+  const { dataDir, env } = locate(source, options.flags);
   for (const deadline = performance.now() + WAIT_FOR_HOST_MS; ; await sleep(50)) {
     const client = await findHost(source, options.flags);
     if (client) return { client };
+    if (!holderOf(dataDir) && (databaseIn(env) || isOnlyCache(dataDir)))
+      throw new Error("This agent's data is in PostgreSQL, and none of its hosts is running on this machine.");
     const isLast = performance.now() > deadline;
     try {
       if (isLast || !holderOf(dataDir)) return await openOwnHost(source, options);
@@ -37,9 +39,8 @@ export async function connect(source: string | undefined, options: ConnectOption
 
 /** Only one that is running, and takes new work. */
 export async function findHost(source: string | undefined, flags: HostFlags): Promise<Client | undefined> {
-  const { dataDir, token } = locate(source, flags);
-  const url = holderOf(dataDir)?.url;
-  const client = url ? new Client(url, token) : undefined;
+  const { url, token } = holderOf(locate(source, flags).dataDir) ?? {};
+  const client = url && token ? new Client(url, token) : undefined;
   return client?.call("GET", "/api/health").then(
     () => client,
     () => undefined,
@@ -54,7 +55,7 @@ export function openScratchHost(source: string | undefined, options: ConnectOpti
 }
 
 /** It runs no schedules and no services, and watches nothing. */
-async function openOwnHost(
+export async function openOwnHost(
   source: string | undefined,
   { flags, cleanUp, report = () => {}, ...installation }: ConnectOptions,
 ) {
@@ -63,7 +64,9 @@ async function openOwnHost(
   cleanUp.push(() => spares[Symbol.asyncDispose]());
   const config = await configure(source, all, (message) => report({ type: "warning", message }));
   config.host.watch = false;
+  config.cluster = undefined;
   const host = await openHost(config, { spares, webDir: installation.webDir, report, cleanUp });
+  const { sessions } = host.parts;
   let lastSharedAt: number | undefined;
   host.server.on("request", ({ url }) => {
     if (lastSharedAt !== undefined || url === "/api/health") lastSharedAt = performance.now();
@@ -71,8 +74,8 @@ async function openOwnHost(
   // Children that were spawned are in this process's care, and so are other commands that have found it running.
   const untilIdle = async () => {
     do await sleep(20);
-    while (host.sessions.isBusy() || performance.now() - (lastSharedAt ?? -SHARED_FOR_MS) < SHARED_FOR_MS);
-    host.sessions.host.isDraining = true;
+    while (sessions.isBusy() || performance.now() - (lastSharedAt ?? -SHARED_FOR_MS) < SHARED_FOR_MS);
+    sessions.host.isDraining = true;
   };
   cleanUp.push(() => Promise.race([untilIdle(), untilSignal()]));
   return { client: new Client(host.url, config.token), host };

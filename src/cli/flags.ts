@@ -39,6 +39,8 @@ export interface ServeFlags {
   requireToken?: boolean;
   allowOrigin?: string[];
   basePath?: string;
+  database?: string;
+  advertise?: string;
   runnerMemory: number;
 }
 
@@ -51,6 +53,12 @@ export function examples(...lines: string[]): string {
 export const DATA_DIR_OPTION = [
   "--data-dir <dir>",
   "where sessions are stored (default: a folder under ~/.pi-web/data)",
+] as const;
+
+export const DATABASE_OPTION = [
+  "--database <url>",
+  "keep everything in this PostgreSQL, which several hosts can share",
+  parseDatabase,
 ] as const;
 
 export function withAgentFlags(command: Command): Command {
@@ -86,6 +94,12 @@ export function withServeFlags(command: Command): Command {
     )
     .option("--allow-host <name>", "also answer to this host name, as behind a proxy (repeatable)", addHostName)
     .option("--allow-origin <url>", "let that site's pages call with a token (repeatable)", addOrigin)
+    .option(...DATABASE_OPTION)
+    .option(
+      "--advertise <url>",
+      "where other hosts reach this one (default: from its address and port)",
+      (text) => addOrigin(text)[0],
+    )
     .option("--base-path <path>", "serve under this path, as behind a proxy", parseBasePath)
     .option("--require-token", "ask local callers of agent routes for the token too");
 }
@@ -124,4 +138,10 @@ function parseBasePath(text: string): string {
   if (/^\/(api|v1|s|assets|events|services|metrics|needs-you|agent-routes|(\w+-)?panels)$/.test(path))
     throw new InvalidArgumentError(`${path} is one of pi-web's own paths. Choose another.`);
   return path;
+}
+
+/** Not commander's own error, which would print the password. */
+export function parseDatabase(text: string): string {
+  if (!/^postgres(ql)?:\/\//.test(text)) throw new Error("The database must be a URL that starts with postgres://.");
+  return text;
 }

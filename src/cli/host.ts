@@ -1,26 +1,21 @@
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
-import { Events } from "../events/events.ts";
-import type { AddOn } from "../host/add-on.ts";
-import { Links } from "../host/attachments/links.ts";
-import type { HostContext, HostEvent } from "../host/context.ts";
+import type { HostEvent } from "../host/context.ts";
 import { Metrics } from "../host/metrics.ts";
 import type { Spares } from "../host/process/spares.ts";
-import { Residents } from "../host/residents.ts";
-import { Sessions } from "../host/sessions.ts";
-import { Watchers } from "../host/watchers.ts";
-import { Access } from "../http/access.ts";
 import { createApp } from "../http/app.ts";
 import { errorResponse } from "../http/response.ts";
 import { serveStreamSockets } from "../http/stream-socket.ts";
-import { Tokens } from "../http/tokens.ts";
 import { messageOf, PiWebError } from "../protocol/errors.ts";
-import { Services } from "../services/services.ts";
-import { claimDataDir } from "../store/data-dir.ts";
-import { sqliteDialect } from "../store/sqlite.ts";
-import { openStore } from "../store/store.ts";
+import { claimDataDir, type DataDir } from "../store/data-dir.ts";
+import { openAlone } from "./alone.ts";
 import type { Config } from "./config.ts";
 import { listen } from "./listen.ts";
+import type { OpenParts } from "./parts.ts";
+
+/** For answers that are on their way when the host stops listening. */
+const LAST_ANSWERS_MS = 2000;
 
 /** Steps to take, last first, when the command ends. */
 export type CleanUp = (() => unknown)[];
@@ -32,72 +27,77 @@ export interface HostOptions {
   cleanUp: CleanUp;
 }
 
+type Listener = (request: IncomingMessage, response: ServerResponse) => unknown;
+
 export type Host = Awaited<ReturnType<typeof openHost>>;
 
-/** Wires the parts together, and listens. Nothing runs by itself until the caller starts it. */
+/** Takes the data folder, listens, and opens the parts that answer. */
 export async function openHost(config: Config, { spares, webDir, report, cleanUp }: HostOptions) {
-  const settings = config.host;
   const { basePath } = config.http;
-  const { dataDir, store } = await openData(settings.dataDir, cleanUp);
-  const addOns: AddOn[] = [];
-  const context: HostContext = {
-    settings,
-    store,
-    dataDir,
-    spares,
-    addOns,
-    report,
-    links: await Links.open(store.meta, settings.attachments),
-    watchers: new Watchers(settings, report, addOns),
-    residents: new Residents(settings),
-    metrics: new Metrics(),
-    isDraining: false,
-  };
-  const sessions = new Sessions(context, config.clones);
-  const events = await Events.open(sessions, config.events);
-  const services = new Services(events);
-  addOns.push(events, services);
-  const access = new Access(config.access, new Tokens(config.token, store.tokens));
-  await access.tokens.load();
-
-  const app = createApp({ sessions, events, services, settings: { ...config.http, webDir }, access });
-  const errorHandler = (error: unknown) => errorResponse(new PiWebError("INVALID_REQUEST", messageOf(error)));
+  const dataDir = openDataDir(config);
+  cleanUp.push(() => dataDir[Symbol.dispose]());
+  const opened = Promise.withResolvers<void>();
+  let answer: Listener = (request, response) => opened.promise.then(() => answer(request, response));
   const server = createServer(
     { keepAliveTimeout: 65_000 },
-    below(basePath, getRequestListener(app.fetch, { errorHandler })),
+    below(basePath, (request, response) => answer(request, response)),
   );
-  serveStreamSockets(server, sessions, access);
   const url = (await listen(server, config.listen, (message) => report({ type: "warning", message }))) + basePath;
-  cleanUp.push(async () => {
+  const ground = { dataDir, spares, report, url, webDir, metrics: new Metrics() };
+
+  let lease: number | undefined;
+  async function open(): Promise<OpenParts> {
+    const parts = config.cluster
+      ? await (await import("./clustered.ts")).openClustered(config, ground, lease)
+      : await openAlone(config, ground);
+    const errorHandler = (error: unknown) => errorResponse(new PiWebError("INVALID_REQUEST", messageOf(error)));
+    answer = getRequestListener(createApp(parts).fetch, { errorHandler });
+    lease = parts.lease;
+    dataDir.announce(url, parts.token);
+    return parts;
+  }
+
+  const host = {
+    url,
+    server,
+    parts: await open(),
+    /** After the parts have been lost and closed. Until it succeeds, they answer 503. */
+    async reopen() {
+      host.parts = await open();
+    },
+    /** Takes no more requests, and gives those that it has a moment, or `ms` if another host is working on them. */
+    async stopListening(ms: number) {
+      const closed = new Promise((resolve) => server.close(resolve));
+      for (const deadline = performance.now() + ms; host.parts.forwarder?.waiting && performance.now() < deadline; )
+        await sleep(20);
+      const closing = setInterval(() => server.closeIdleConnections(), 20);
+      await Promise.race([closed, sleep(LAST_ANSWERS_MS)]);
+      clearInterval(closing);
+    },
+  };
+  opened.resolve();
+  serveStreamSockets(server, () => host.parts);
+  cleanUp.push(() => {
     server.close();
-    await Promise.all([events, services, sessions].map((part) => part[Symbol.asyncDispose]()));
+    return host.parts.close();
   });
-  dataDir.announce(url);
-  events.url = url;
-  return { url, server, sessions, events, services, access };
+  return host;
 }
 
 export async function runCleanUp(cleanUp: CleanUp): Promise<void> {
   for (let step = cleanUp.pop(); step; step = cleanUp.pop()) await step();
 }
 
-async function openData(path: string, cleanUp: CleanUp) {
+function openDataDir({ host, cluster, workspaces }: Config): DataDir {
   try {
-    const dataDir = claimDataDir(path);
-    cleanUp.push(() => dataDir[Symbol.dispose]());
-    const store = await openStore(sqliteDialect(dataDir.database));
-    cleanUp.push(() => store.close());
-    return { dataDir, store };
+    return claimDataDir(host.dataDir, { isCache: cluster !== undefined, workspaces });
   } catch (error) {
-    throw new Error(`Cannot use the data folder ${path}: ${messageOf(error)}`);
+    throw new Error(`Cannot use the data folder ${host.dataDir}: ${messageOf(error)}`);
   }
 }
 
 /** Some proxies take the base path off and some do not, so a request may come either way. */
-function below(
-  basePath: string,
-  listener: (request: IncomingMessage, response: ServerResponse) => unknown,
-): typeof listener {
+function below(basePath: string, listener: Listener): Listener {
   if (!basePath) return listener;
   return (request, response) => {
     const rest = request.url?.startsWith(basePath) ? request.url.slice(basePath.length) : "other";

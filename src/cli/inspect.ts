@@ -3,7 +3,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { LogEntry } from "../protocol/agent.ts";
 import type { SessionSummary } from "../protocol/http.ts";
 import { backUp } from "../store/backup.ts";
-import { locate } from "./config.ts";
+import { isOnlyCache } from "../store/data-dir.ts";
+import { databaseIn, locate } from "./config.ts";
 import { type ConnectOptions, connect, findHost } from "./connect.ts";
 import type { HostFlags } from "./flags.ts";
 import { describeLogEntry, plain } from "./terminal.ts";
@@ -64,7 +65,10 @@ export async function printLogs(source: string | undefined, flags: LogFlags): Pr
 }
 
 export async function backUpTo(dir: string, source: string | undefined, flags: HostFlags): Promise<void> {
-  await backUp(locate(source, flags).dataDir, resolve(dir));
+  const { dataDir, env } = locate(source, flags);
+  if (databaseIn(env) || isOnlyCache(dataDir))
+    throw new Error("This agent's data is in PostgreSQL. Back it up with pg_dump.");
+  await backUp(dataDir, resolve(dir));
   console.log(`Backed up to ${resolve(dir)}`);
 }
 

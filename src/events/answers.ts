@@ -1,4 +1,5 @@
 import { Alarm } from "../host/alarm.ts";
+import { NotHere } from "../host/peers.ts";
 import type { Session } from "../host/session.ts";
 import { messageOf, PiWebError } from "../protocol/errors.ts";
 import type { Answer, StoredEvent } from "../protocol/events.ts";
@@ -35,7 +36,7 @@ export class Answers {
     const answer = { action: action ?? (isCompletion(event) ? "ack" : undefined), text: response };
     if (!(await store.deliveries.respond(root.id, JSON.stringify(answer), { relay })))
       throw new PiWebError("ALREADY_ANSWERED", "That has been answered already.");
-    void this.alarm.ring();
+    if (relay) this.events.sessions.host.peers.send("all", "answers");
     return relay;
   }
 
@@ -75,15 +76,20 @@ export class Answers {
 
   async #relayAndExpire(): Promise<number | undefined> {
     const { deliveries } = this.events.store;
-    const answered = await deliveries.byTime("relay_at", AT_ONCE);
-    for (const row of answered) {
-      await this.#relay(row);
-      await deliveries.update(row.id, { relay_at: null });
+    let relayed = 0;
+    for (const row of await deliveries.byTime("relay_at", AT_ONCE)) {
+      try {
+        await this.#relay(row);
+        await deliveries.update(row.id, { relay_at: null });
+        relayed++;
+      } catch (error) {
+        if (!(error instanceof NotHere)) throw error; // The host that has the asker sees to it.
+      }
     }
     const timed = await deliveries.byTime("expires_at", AT_ONCE);
     const due = timed.filter(({ expires_at }) => Number(expires_at) <= Date.now());
     for (const row of due) await this.#expire(row);
-    return answered.length + due.length > 0 ? Date.now() : (timed[0]?.expires_at ?? undefined);
+    return relayed + due.length > 0 ? Date.now() : (timed[0]?.expires_at ?? undefined);
   }
 
   /** To the tool that waits for it. If none does any more, it becomes a delivery like any other. */
@@ -92,13 +98,16 @@ export class Answers {
     const event = await store.events.get(row.event_id);
     const asker = event && (await sessions.recordOf(event.source.id));
     if (!event || !asker) return;
+    const { lifecycle } = await sessions.get(asker.id);
     const { action, text: response } = JSON.parse(row.response ?? "{}");
     const isMoreWork = isCompletion(event) && (action === "followUp" || action === "edit");
     if (isCompletion(event) && !isMoreWork) return this.#closeChild(asker.id);
 
-    const told = sessions
-      .peek(asker.id)
-      ?.lifecycle.runner?.call("parent_answer", { eventId: event.eventId, answer: { action, response } }, ASK_RUNNER);
+    const told = lifecycle.runner?.call(
+      "parent_answer",
+      { eventId: event.eventId, answer: { action, response } },
+      ASK_RUNNER,
+    );
     if (await told?.catch(() => false)) return;
     await publisher.publish({
       type: "lifecycle:response",
@@ -145,7 +154,7 @@ export class Answers {
         expires_at: now + ttlMs,
         created_at: now,
       });
-      return this.events.ring(parent.id);
+      return this.events.sessions.ring(parent.id);
     }
     const changes = { answer: "expired", expires_at: null, ...(escalate && { attention_at: now }) } as const;
     if ((await store.deliveries.update(row.id, changes, { answer: "open" })) && escalate)

@@ -21,12 +21,17 @@ export class Attention {
 
   constructor(private readonly events: Events) {}
 
+  /** Those of this host's sessions. */
+  get dialogs(): AttentionItem[] {
+    return [...this.events.sessions.inMemory].flatMap((session) =>
+      session.bridges.dialogs.open.map((dialog) => dialogItem(session, dialog)),
+    );
+  }
+
   /** Oldest first. */
   async list(limit: number): Promise<{ items: AttentionItem[]; count: number }> {
     const { sessions, store } = this.events;
-    const items = [...sessions.inMemory].flatMap((session) =>
-      session.bridges.dialogs.open.map((dialog) => dialogItem(session, dialog)),
-    );
+    const items = [...this.dialogs, ...(await sessions.host.peers.presence()).flatMap(({ dialogs }) => dialogs)];
     const count = items.length + (await store.deliveries.countNeedingAttention());
     for (const row of await store.deliveries.byTime("attention_at", limit))
       items.push(...(await this.#deliveryItem(row)));
@@ -43,7 +48,7 @@ export class Attention {
     if (!(await store.deliveries.update(row.id, afresh, { stage: "failed" })))
       throw new PiWebError("NOT_FAILED", "Only a delivery that has failed can be retried.");
     if (row.queue) spawns.admit(row.queue);
-    else this.events.ring(row.session_id);
+    else this.events.sessions.ring(row.session_id);
   }
 
   /** Dismissing a child's aborted task gives it up, which its parent has yet to hear. */

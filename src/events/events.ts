@@ -1,11 +1,10 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { AddOn, HostTool } from "../host/add-on.ts";
 import { Alarm } from "../host/alarm.ts";
 import type { RequestHandlers } from "../host/bridges/bridge.ts";
 import type { Session } from "../host/session.ts";
 import type { Sessions } from "../host/sessions.ts";
 import { agentDirOf } from "../host/source/entry.ts";
-import { messageOf, toPiWebError } from "../protocol/errors.ts";
+import { messageOf } from "../protocol/errors.ts";
 import type { EventRoute, TriggerDef } from "../protocol/events.ts";
 import { validate } from "../protocol/validate.ts";
 import type { Store } from "../store/store.ts";
@@ -26,7 +25,6 @@ import { AgentEvent, agentTools, publishAs } from "./tools.ts";
 import { Webhooks } from "./webhooks/webhooks.ts";
 
 const RUNNER_ID_KEY = "runner-id";
-const RING_AGAIN_MS = 1000;
 /** Long enough for an editor to finish saving. */
 const WAKE_AFTER_SAVE_MS = 200;
 
@@ -60,7 +58,7 @@ export class Events implements AddOn, AsyncDisposable {
 
   readonly #couriers = new WeakMap<Session, Courier>();
   readonly #retention = new Alarm(
-    () => prune(this.store.events),
+    () => prune(this.store),
     (error) => this.warn(`Old events could not be deleted yet: ${messageOf(error)}`),
   );
   #wakeDefault?: NodeJS.Timeout;
@@ -73,30 +71,38 @@ export class Events implements AddOn, AsyncDisposable {
   ) {
     this.store = sessions.host.store;
     this.tools = agentTools(this);
+    // One that fails is made up for by the next, and by the one before each publish.
+    sessions.host.peers.on("routes", () => this.routes.refresh().catch(() => {}));
+    sessions.host.peers.on("answers", () => void this.answers.alarm.ring());
   }
 
   static async open(sessions: Sessions, settings: EventSettings): Promise<Events> {
     const { meta } = sessions.host.store;
-    const runnerId = (await meta.get(RUNNER_ID_KEY)) ?? newId("runner");
-    await meta.set(RUNNER_ID_KEY, runnerId);
+    const runnerId = await meta.getOrSet(RUNNER_ID_KEY, newId("runner"));
     const events = new Events(sessions, settings, runnerId);
     await events.routes.load();
     await events.declared.syncFile();
     return events;
   }
 
-  /** Takes up whatever the last host left undone. */
+  /** The agent's first start is over, so what is stored is what its code declares. */
   async start(): Promise<void> {
+    const { peers } = this.sessions.host;
+    const attempt = (work: () => Promise<unknown>) => () =>
+      work().catch((error) => peers.isReady && this.warn(`Events could not be taken up yet: ${messageOf(error)}`));
     await this.declared.settle();
-    for (const { session_id, queue, stage } of await this.store.deliveries.unfinished()) {
-      if (queue && stage === "queued") this.spawns.admit(queue);
-      else this.ring(session_id);
-    }
-    for (const id of await this.store.deliveries.finishedButOpen()) {
-      if (this.routes.ofSession(id).length === 0 && !(await this.store.deliveries.hasBusyChild(id)))
-        this.courierOf(await this.sessions.get(id)).closeIfDone();
-    }
-    for (const alarm of [this.schedules.alarm, this.answers.alarm, this.#retention]) void alarm.ring();
+    peers.on(
+      "leading",
+      attempt(() => this.#lead()),
+    );
+    peers.on(
+      "sweep",
+      attempt(() => this.#sweep()),
+    );
+    peers.on(
+      "host_gone",
+      attempt(() => this.routes.refresh()),
+    );
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
@@ -135,28 +141,11 @@ export class Events implements AddOn, AsyncDisposable {
   codeChanged(dir: string): void {
     if (dir !== agentDirOf(this.sessions.host.settings.sourcePath)) return;
     clearTimeout(this.#wakeDefault);
-    const wake = async () => {
-      const { lifecycle } = await this.sessions.getDefault();
-      if (lifecycle.phase.name === "asleep") lifecycle.wake();
+    const wake = () => {
+      const { lifecycle } = this.sessions.peek(this.sessions.defaultId ?? "") ?? {};
+      if (lifecycle?.phase.name === "asleep") lifecycle.wake();
     };
     this.#wakeDefault = setTimeout(wake, WAKE_AFTER_SAVE_MS).unref();
-  }
-
-  /** Tells a session that it has a delivery in the store. Nothing waits for this, as it may be in the middle of closing. */
-  ring(sessionId: string, { wake = false } = {}): void {
-    const tell = async () => {
-      const session = await this.sessions.get(sessionId);
-      if (wake) await session.resume();
-      this.courierOf(session).ring();
-    };
-    tell().catch(async (error) => {
-      const { code, message } = toPiWebError(error);
-      if (code === "SHUTTING_DOWN") return;
-      if (code === "SESSION_NOT_FOUND") return this.erased(sessionId);
-      this.warn(`Session ${sessionId} could not take a delivery yet: ${message}`);
-      await sleep(RING_AGAIN_MS, undefined, { ref: false });
-      this.ring(sessionId, { wake });
-    });
   }
 
   async definitions(session?: Session): Promise<TriggerDef[]> {
@@ -181,6 +170,24 @@ export class Events implements AddOn, AsyncDisposable {
       if (!this.webhooks.secretOf(webhook))
         this.warn(`${webhook.secretEnv} is not set, so the webhook ${webhook.name} refuses every call.`);
     }
+  }
+
+  async #lead(): Promise<void> {
+    const { deliveries } = this.store;
+    for (const alarm of [this.schedules.alarm, this.#retention]) void alarm.ring();
+    for (const id of await deliveries.finishedButOpen()) {
+      if (this.routes.ofSession(id).length === 0 && !(await deliveries.hasBusyChild(id)))
+        this.courierOf(await this.sessions.get(id)).closeIfDone();
+    }
+  }
+
+  /** Takes up whatever a host left undone. */
+  async #sweep(): Promise<void> {
+    for (const { session_id, queue, stage } of await this.store.deliveries.unfinished()) {
+      if (queue && stage === "queued") this.spawns.admit(queue);
+      else this.sessions.ring(session_id);
+    }
+    this.sessions.host.peers.send("all", "answers");
   }
 
   warn(message: string): void {

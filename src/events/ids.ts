@@ -1,10 +1,16 @@
 import { randomInt } from "node:crypto";
 
 let last = 0;
+let skewMs = 0;
+
+/** Where several hosts make ids, they go by the database's clock. */
+export function setClockSkew(ms: number): void {
+  skewMs = Math.round(ms);
+}
 
 /** Ids sort in the order in which they were made. */
 export function newId(prefix: string): string {
-  last = Math.max(last + 1, Date.now() * 1000);
+  last = Math.max(last + 1, (Date.now() + skewMs) * 1000);
   return `${prefix}_${digits(last, 11)}${digits(randomInt(36 ** 7), 7)}`;
 }
 

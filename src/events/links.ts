@@ -3,7 +3,7 @@ import { PiWebError } from "../protocol/errors.ts";
 import type { EventSource, Published, SpawnSpec } from "../protocol/events.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { SessionRow } from "../store/tables.ts";
-import { keepFile } from "./delivery/files.ts";
+
 import { withoutHeaders } from "./delivery/message.ts";
 import type { PublishRequest } from "./delivery/publisher.ts";
 import type { Events } from "./events.ts";
@@ -13,7 +13,7 @@ const CHILDREN_AT_ONCE = 8;
 const EXIT_CODES = { completed: 0, error: 1, killed: 130 };
 const USAGE_LIMIT = /\b429\b|usage.limit|rate.limit|quota|billing|credit/i;
 
-type ToParent = Pick<PublishRequest, "payload" | "summary" | "fireId" | "responseContract">;
+type ToParent = Pick<PublishRequest, "payload" | "fullOutput" | "summary" | "fireId" | "responseContract">;
 
 /** What passes between a session and those that it spawns. All of it is events, and so survives whatever they do. */
 export class Links {
@@ -98,12 +98,11 @@ export class Links {
     if (parent_id === null || !(await this.events.sessions.recordOf(parent_id))) return;
     const summary = text.slice(0, SUMMARY_CHARS).toWellFormed();
     const name = `${child.id}-${key}`;
-    const fullOutputPath =
-      summary.length < text.length ? await keepFile(child.host.dataDir, parent_id, `${name}.md`, text) : undefined;
     if (exitReason === "error" && USAGE_LIMIT.test(text))
       await this.#toParent(child, "session_error", { payload: { message: summary }, fireId: `limit:${name}` });
     await this.#toParent(child, "session_complete", {
-      payload: { summary, exitReason, exitCode: EXIT_CODES[exitReason], fullOutputPath, sessionId: child.id },
+      payload: { summary, exitReason, exitCode: EXIT_CODES[exitReason], sessionId: child.id },
+      fullOutput: summary.length < text.length ? text : undefined,
       fireId: `${exitReason}:${name}`,
       // A parent that has read good news and said nothing is no case for a person.
       responseContract: { ttlMs: this.events.settings.parentMs, escalate: exitReason === "error" },

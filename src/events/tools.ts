@@ -64,6 +64,7 @@ export function agentTools(events: Events): HostTool[] {
 
   async function chosen(which: z.output<typeof Which>, session: Session): Promise<EventRoute[]> {
     const { subscriptionId, triggerType } = which;
+    await routes.refresh();
     if (subscriptionId !== undefined) {
       const route = routes.find(subscriptionId)?.route;
       if (route) await links.reach(session, sessionIdOf(changeable(route)) || subscriptionId);

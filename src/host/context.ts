@@ -5,6 +5,7 @@ import type { Store } from "../store/store.ts";
 import type { AddOn } from "./add-on.ts";
 import type { Links } from "./attachments/links.ts";
 import type { Metrics } from "./metrics.ts";
+import type { Peers } from "./peers.ts";
 import type { Spares } from "./process/spares.ts";
 import type { Residents } from "./residents.ts";
 import type { HostSettings } from "./settings.ts";
@@ -33,6 +34,7 @@ export interface HostContext {
   residents: Residents;
   watchers: Watchers;
   addOns: AddOn[];
+  peers: Peers;
   metrics: Metrics;
   /** Running turns may finish, but no new one starts. */
   isDraining: boolean;

@@ -17,6 +17,10 @@ export class Residents {
 
   constructor(private readonly limits: { maxIdle: number; maxRunners: number }) {}
 
+  get count(): number {
+    return this.#residents.size + this.#waiting.size;
+  }
+
   /** Waits a while for room, and returns an error if there was none. */
   async admit(session: Lifecycle, signal: AbortSignal): Promise<PiWebError | undefined> {
     const { maxRunners } = this.limits;

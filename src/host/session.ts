@@ -6,7 +6,7 @@ import type { Control, ReloadStatus, SessionSnapshot } from "../protocol/stream.
 import { type SessionChanges, titled } from "../store/sessions.ts";
 import type { SessionRow } from "../store/tables.ts";
 import { assignmentFor, isOwnAgent, loadTimeout } from "./assignment.ts";
-import type { Bridge } from "./bridges/bridge.ts";
+import type { Bridge, Ending } from "./bridges/bridge.ts";
 import { listenerFor } from "./bridges/dispatch.ts";
 import { type Bridges, createBridges } from "./bridges/index.ts";
 import type { HostContext } from "./context.ts";
@@ -28,6 +28,10 @@ export class Session implements Owner {
   /** As the current or last runner declared it. */
   agent: AgentInfo;
   touchedAt = performance.now();
+  /** Those under way that may yet write to it. */
+  requests = 0;
+  /** On its way to another host. */
+  isLeaving = false;
 
   /** Its own, then those of the add-ons. */
   readonly allBridges: Bridge[];
@@ -100,7 +104,9 @@ export class Session implements Owner {
     if (this.record.stopped) await this.update({ stopped: 0 });
   }
 
-  async end(reason: PiWebError, code: "stopped" | "shutdown"): Promise<void> {
+  async end(reason: PiWebError, code: Ending): Promise<void> {
+    // Its clients come back, and need not hear that it has ended here.
+    if (code === "moved") this.stream.end();
     await this.lifecycle.stop(reason);
 
     this.stream.control({ control: "error", code, message: `session ended: ${code}` });
@@ -129,13 +135,14 @@ export class Session implements Owner {
   }
 
   async load({ trial, signal, isUrgent }: LoadOptions): Promise<Runner> {
-    const { settings, spares, watchers, dataDir } = this.host;
+    const { settings, spares, watchers, dataDir, peers } = this.host;
     const { log, state, attachments, tools, providers } = this.bridges;
     const hosted = {
       incomingDir: attachments.incomingDir,
       workDir: dataDir.workDir(this.id),
       tools: tools.specs,
       blockedProviders: providers.leftOut(trial),
+      awaitsStore: peers.isShared,
       hasParent: this.record.parent_id !== null,
       isOwnAgent: isOwnAgent(this.record, settings),
     };

@@ -1,5 +1,7 @@
+import type { SessionSummary } from "../protocol/http.ts";
 import type { Control } from "../protocol/stream.ts";
 import type { Phase } from "./lifecycle.ts";
+import type { Session } from "./session.ts";
 
 type Status = Extract<Control, { control: "session-status" }>;
 
@@ -11,4 +13,17 @@ export function describePhase(phase: Phase): Status {
   if (phase.name === "stopped") return { control, state: "ended" };
   if (phase.name === "starting") return { control, state: "initializing" };
   return { control, state: "ready", asleep: phase.name === "live" ? undefined : true };
+}
+
+/** What a list shows of a session that is in memory. */
+export function liveStatus({
+  lifecycle: { phase },
+  bridges,
+  isEngaged,
+}: Session): Pick<SessionSummary, "status" | "activity"> {
+  const engagement = bridges.dialogs.hasDialog ? "awaiting-input" : isEngaged ? "working" : undefined;
+  return {
+    status: phase.name === "closing" ? "asleep" : phase.name,
+    activity: describePhase(phase).state === "error" ? "error" : engagement,
+  };
 }

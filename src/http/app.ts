@@ -1,4 +1,5 @@
 import { Hono } from "hono";
+import { NotHere } from "../host/peers.ts";
 import { PROTOCOL_VERSION } from "../protocol/constants.ts";
 import { isDiskFault, PiWebError, toPiWebError } from "../protocol/errors.ts";
 import { agentRouteEndpoints } from "./agent-routes.ts";
@@ -57,7 +58,7 @@ ENDPOINTS.push(...metaEndpoints(ENDPOINTS));
 const MAJOR_VERSION = PROTOCOL_VERSION.split(".")[0];
 
 export function createApp(parts: Parts) {
-  const { access } = parts;
+  const { access, forwarder, isAvailable } = parts;
   const app = new Hono<Env>();
 
   // One handler for each path and no middleware, which is the case that Hono serves without composing anything.
@@ -65,7 +66,14 @@ export function createApp(parts: Parts) {
     (handle: (c: Context) => Response | Promise<Response>, open?: Endpoint["open"]) => async (c: Context) => {
       try {
         const { headers } = c.env.incoming;
-        if (open !== "signed")
+        c.env.isFromPeer = forwarder?.isFromPeer(headers);
+        if (isAvailable?.() === false)
+          throw c.env.isFromPeer
+            ? new NotHere()
+            : new PiWebError("STORE_UNAVAILABLE", "The database is not available.");
+        // The balancer is to make its next connection to another host.
+        if (forwarder && parts.sessions.host.isDraining) c.env.outgoing.shouldKeepAlive = false;
+        if (open !== "signed" && !c.env.isFromPeer)
           access.checkSite(open === "sandbox" && headers.origin === "null" ? { host: headers.host } : headers);
         if (open !== "sandbox" && access.admitsOrigin(headers.origin) && allowOrigin(c, headers.origin))
           return new Response(null, { status: 204 });
@@ -94,7 +102,9 @@ export function createApp(parts: Parts) {
       if (!endpoint.takesServiceKey || !serviceCalling(c, parts.services))
         c.env.caller = access.checkCaller(headers, endpoint.open);
       access.tokens.tie(c.env.caller, c.env.outgoing);
-      return endpoint.handle(c, parts);
+      if (!forwarder || c.env.isFromPeer) return endpoint.handle(c, parts);
+      const sessionKey = c.req.param("id") ?? (endpoint.open === "local" ? "default" : undefined);
+      return forwarder.answer(c, sessionKey, () => endpoint.handle(c, parts));
     };
     app.all(path, guarded(dispatch, endpoints[0]?.open));
   }

@@ -7,6 +7,7 @@ import { pathOf } from "../host/attachments/files.ts";
 import { Attachment } from "../protocol/attachments.ts";
 import { PiWebError } from "../protocol/errors.ts";
 import { endpoint, sessionEndpoint } from "./endpoint.ts";
+import { bodyStream } from "./request.ts";
 import { COMMON_HEADERS } from "./response.ts";
 import { receiveFile } from "./upload.ts";
 
@@ -27,7 +28,7 @@ export const attachmentEndpoints = [
     async ({ c, session, settings }) => {
       const { attachments } = session.bridges;
       const { attachment, displayUrl } = await receiveFile(
-        c.env.incoming,
+        bodyStream(c),
         attachments.incomingDir,
         settings.uploadLimit,
         (file) => attachments.adopt(file, "upload"),
@@ -79,7 +80,13 @@ export const attachmentEndpoints = [
         );
       }
       const row = await host.store.attachments.get(id);
-      const file = row && (await open(pathOf(host.dataDir, row)).catch(() => undefined));
+      const onDisk = () =>
+        row &&
+        open(pathOf(host.dataDir, row)).then(
+          (file) => file.createReadStream(),
+          () => undefined,
+        );
+      const file = host.peers.isShared ? host.store.attachments.bytes(id) : await onDisk();
       if (!row || !file) throw new PiWebError("ATTACHMENT_NOT_FOUND", "This attachment has been erased.");
 
       const type = CODE.test(row.mime_type) ? "text/plain" : row.mime_type;
@@ -87,13 +94,13 @@ export const attachmentEndpoints = [
       outgoing.writeHead(200, {
         ...COMMON_HEADERS,
         "Content-Type": type === "text/plain" ? "text/plain; charset=utf-8" : type,
-        "Content-Length": (await file.stat()).size,
+        "Content-Length": row.size,
         "Content-Disposition": contentDisposition(row.name, { type: INLINE.test(type) ? "inline" : "attachment" }),
         "Content-Security-Policy": "sandbox; default-src 'none'; media-src 'self'",
         "Referrer-Policy": "no-referrer",
         "Cache-Control": "private, max-age=300",
       });
-      pipeline(file.createReadStream(), outgoing).catch(() => {}); // The reader left.
+      pipeline(file, outgoing).catch(() => {}); // The reader left.
       return RESPONSE_ALREADY_SENT;
     },
   ),

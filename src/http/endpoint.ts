@@ -10,12 +10,13 @@ import { validate } from "../protocol/validate.ts";
 import type { Service } from "../services/service.ts";
 import type { Services } from "../services/services.ts";
 import { type Access, carries } from "./access.ts";
+import type { Forwarder } from "./forward.ts";
 import { parseJson, queryOf, readText } from "./request.ts";
 import { json } from "./response.ts";
 import type { Caller } from "./tokens.ts";
 
 export interface Env {
-  Bindings: HttpBindings & { caller?: Caller };
+  Bindings: HttpBindings & { caller?: Caller; session?: Session; body?: Buffer; isFromPeer?: boolean };
 }
 
 export type Context = HonoContext<Env>;
@@ -36,6 +37,9 @@ export interface Parts {
   services: Services;
   settings: HttpSettings;
   access: Access;
+  /** These two are there where several hosts share the store. */
+  forwarder?: Forwarder;
+  isAvailable?(): boolean;
 }
 
 /** All that is declared about an endpoint. Its validation and its OpenAPI entry both come from this. */
@@ -102,17 +106,20 @@ export function sessionEndpoint<Q extends z.ZodType, B extends z.ZodType, R exte
   spec: Spec<Q, B, R>,
   handler: (input: Input<Q, B> & { session: Session }) => NoInfer<Output<R>>,
 ): Endpoint {
-  const inner = endpoint(
-    route.replace(" ", " /api/sessions/:id") as Route,
-    spec,
-    (input) =>
-      Promise.resolve(sessionOf(input.c, input)).then((session) => handler({ ...input, session })) as Output<R>,
+  const inner = endpoint(route.replace(" ", " /api/sessions/:id") as Route, spec, (input) =>
+    handler({ ...input, session: input.c.env.session as Session }),
   );
   return {
     ...inner,
     async handle(c, parts) {
-      await sessionOf(c, parts);
-      return inner.handle(c, parts);
+      const session = await sessionOf(c, parts);
+      c.env.session = session;
+      session.requests++;
+      try {
+        return await inner.handle(c, parts);
+      } finally {
+        session.requests--;
+      }
     },
   };
 }
@@ -128,6 +135,11 @@ export function sessionOf(c: Context, { sessions }: Parts): Session | Promise<Se
   const id = c.req.param("id");
   if (id === undefined) return sessions.resumeDefault();
   return id === "default" ? sessions.getDefault() : sessions.get(id);
+}
+
+/** Call before making a session, which may be better off on another host. One that was sent here stays. */
+export function assertRoom(c: Context, { host }: Sessions): void {
+  if (!c.env.isFromPeer || host.isDraining) host.peers.assertRoom();
 }
 
 /** Whose token came with the request. */

@@ -3,13 +3,13 @@ import { changeable } from "../events/routes/routes.ts";
 import { isSchedule } from "../events/routes/time.ts";
 import { EventRoute, Published, RouteInput, RouteQuery } from "../protocol/events.ts";
 import { Ack } from "../protocol/http.ts";
-import { ACK, type Context, endpoint } from "./endpoint.ts";
+import { ACK, type Context, type Endpoint, endpoint } from "./endpoint.ts";
 import { deliveryList, listDeliveries } from "./events.ts";
 
 const OneRoute = Ack.extend({ route: EventRoute });
 const idOf = (c: Context) => c.req.param("routeId") ?? "";
 
-export const eventRouteEndpoints = [
+const endpoints = [
   endpoint(
     "GET /api/routes",
     {
@@ -64,3 +64,8 @@ export const eventRouteEndpoints = [
     async ({ c, events }) => ({ ...ACK, ...(await events.schedules.runNow(idOf(c))) }),
   ),
 ];
+
+/** Each sees what was just done through another host. */
+export const eventRouteEndpoints = endpoints.map(
+  (one): Endpoint => ({ ...one, handle: (c, parts) => parts.events.routes.refresh().then(() => one.handle(c, parts)) }),
+);

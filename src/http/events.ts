@@ -41,13 +41,11 @@ export const eventEndpoints = [
       const name = callerOf(c)?.name ?? source.name;
       if (kind === "session" && !(await sessions.recordOf(id)))
         throw new PiWebError("FORBIDDEN", "source.id is not a session of this host.", { fields: ["source.id"] });
-      const session =
-        target && (await (target.sessionId === "default" ? sessions.getDefault() : sessions.get(target.sessionId)));
       const published = await events.publisher.publish({
         ...event,
         source: serviceSource(c, services, event.type) ?? { kind, id, name, auth: "token" },
-        direct: session && {
-          sessionId: session.id,
+        direct: target && {
+          sessionId: await sessions.idOf(target.sessionId),
           deliverAs: target.deliverAs ?? "steer",
           offline: target.wake ? "wake" : "refuse",
         },

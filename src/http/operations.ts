@@ -17,6 +17,7 @@ export const operationEndpoints = [
     { summary: "Whether the host is up, and takes new work", response: Ack, open: "anyone" },
     ({ sessions }) => {
       if (sessions.host.isDraining) throw shuttingDown();
+      if (!sessions.host.peers.isReady) throw new PiWebError("STORE_UNAVAILABLE", "The host is still starting.");
       return ACK;
     },
   ),

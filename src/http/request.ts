@@ -1,3 +1,5 @@
+import type { IncomingMessage } from "node:http";
+import { Readable } from "node:stream";
 import { type ErrorCode, messageOf, PiWebError } from "../protocol/errors.ts";
 import { isTooDeep } from "../protocol/json.ts";
 import { formatBytes, LIMITS } from "../protocol/limits.ts";
@@ -22,6 +24,8 @@ export async function readBytes(c: Context, limit: number, code: ErrorCode): Pro
   const { incoming } = c.env;
   const tooLarge = () => new PiWebError("PAYLOAD_TOO_LARGE", `The body is larger than ${formatBytes(limit)}.`);
   if (Number(incoming.headers["content-length"]) > limit) throw tooLarge();
+  if (c.env.body && c.env.body.length > limit) throw tooLarge();
+  if (c.env.body) return c.env.body;
   const parts: Buffer[] = [];
   await new Promise((resolve, reject) => {
     let bytes = 0;
@@ -34,7 +38,13 @@ export async function readBytes(c: Context, limit: number, code: ErrorCode): Pro
       else reject(tooLarge());
     });
   });
-  return Buffer.concat(parts);
+  // Kept, as the request may yet go to another host.
+  c.env.body = Buffer.concat(parts);
+  return c.env.body;
+}
+
+export function bodyStream({ env: { incoming, body } }: Context): Readable & Pick<IncomingMessage, "headers"> {
+  return body ? Object.assign(Readable.from([body]), { headers: incoming.headers }) : incoming;
 }
 
 export function decodeText(bytes: Buffer, code: ErrorCode): string | undefined {

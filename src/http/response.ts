@@ -7,6 +7,9 @@ export const COMMON_HEADERS = {
   "Cache-Control": "no-store",
 };
 
+/** Tells a host that passed a request on that nothing was done with it, so that it may try elsewhere. */
+export const REFUSAL_HEADER = "x-pi-web-not-here";
+
 export const STREAM_HEADERS = { ...COMMON_HEADERS, "Content-Type": "text/event-stream", "X-Accel-Buffering": "no" };
 
 /** A response whose body is already JSON. */
@@ -22,6 +25,7 @@ export function errorResponse(error: PiWebError): Response {
   const status = ERROR_STATUS[error.code];
   return json({ error }, status, {
     ...(error.details.allow && { Allow: error.details.allow.join(", ") }),
+    ...(status === 421 && { [REFUSAL_HEADER]: "1" }),
     ...(status === 401 && { "WWW-Authenticate": "Bearer" }),
     ...((status === 429 || status === 503) && { "Retry-After": "1" }),
   });

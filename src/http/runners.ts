@@ -2,6 +2,7 @@ import { relative, sep } from "node:path";
 import * as z from "zod";
 import type { Events } from "../events/events.ts";
 import { assertUnreserved } from "../events/tools.ts";
+import { notFound } from "../host/sessions.ts";
 import { StreamingBehavior } from "../protocol/agent.ts";
 import { PiWebError } from "../protocol/errors.ts";
 import { EventInput, type EventSource, Id, SpawnSpec } from "../protocol/events.ts";
@@ -9,7 +10,7 @@ import { Ack } from "../protocol/http.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { invalid } from "../protocol/validate.ts";
 import type { Services } from "../services/services.ts";
-import { ACK, type Context, callerOf, endpoint, serviceCalling, sessionEndpoint } from "./endpoint.ts";
+import { ACK, type Context, callerOf, endpoint, serviceCalling } from "./endpoint.ts";
 
 const Broadcast = EventInput.extend({ source: Id.optional(), deliverAs: StreamingBehavior.optional() });
 
@@ -53,7 +54,8 @@ export const runnerEndpoints = [
       const service = serviceCalling(c, services)?.id;
       const fireId = idempotencyKey && `${service ?? ""}:${idempotencyKey}`;
       if (spec.runnerId) checkRunner(spec.runnerId, events);
-      const parent = parentSessionId === undefined ? undefined : (await sessions.get(parentSessionId)).record;
+      const parent = parentSessionId === undefined ? undefined : await sessions.recordOf(parentSessionId);
+      if (parentSessionId !== undefined && !parent) throw notFound(parentSessionId);
       const [resumeId = ""] = relative(sessions.host.dataDir.sessionDir(""), resumePath ?? "/").split(sep);
       if (resumePath !== undefined && !(await sessions.recordOf(resumeId)))
         throw invalid("resumePath", "is not the transcript of a session of this host");
@@ -96,15 +98,15 @@ export const runnerEndpoints = [
     },
   ),
 
-  sessionEndpoint(
-    "POST /trigger",
+  endpoint(
+    "POST /api/sessions/:sessionId/trigger",
     {
       summary: "Publish an event to this session alone",
       takesServiceKey: true,
       body: Broadcast,
       response: Ack.extend({ triggerId: z.string().describe("The deliveryId") }),
     },
-    async ({ c, events, services, session, body: { source: name, deliverAs = "steer", ...event } }) => {
+    async ({ c, events, services, sessions, body: { source: name, deliverAs = "steer", ...event } }) => {
       const { deliveries } = await events.publisher.publish({
         ...event,
         source: serviceSource(c, services, event.type) ?? {
@@ -114,7 +116,7 @@ export const runnerEndpoints = [
           auth: "token",
         },
         routeIds: [],
-        direct: { sessionId: session.id, deliverAs, offline: "refuse" },
+        direct: { sessionId: await sessions.idOf(c.req.param("sessionId") ?? ""), deliverAs, offline: "refuse" },
       });
       return { ...ACK, triggerId: deliveries[0]?.deliveryId ?? "" };
     },
@@ -128,6 +130,7 @@ export const runnerEndpoints = [
     },
     async ({ c, events }) => {
       checkRunner(c.req.param("runnerId"), events);
+      await events.routes.refresh();
       const { all } = events.routes;
       const doomed = all.filter(({ origin, routeId }) => origin !== "config" && !routeId.startsWith("rt_wh_"));
       for (const { routeId } of doomed) await events.routes.remove(routeId);

@@ -5,6 +5,7 @@ import * as z from "zod";
 import { messageOf, PiWebError } from "../protocol/errors.ts";
 import { type Context, type Endpoint, type Parts, rawEndpoint } from "./endpoint.ts";
 import { checkPanel, PANEL_HEADERS, panelFile, SANDBOX } from "./panel-files.ts";
+import { bodyStream } from "./request.ts";
 
 /** The user's credentials, what says that a browser sent it, and what belongs to one connection. */
 const NOT_FORWARDED =
@@ -43,6 +44,7 @@ async function proxy(c: Context, { services, settings }: Parts): Promise<Respons
       headers: { ...HEADERS, "Access-Control-Allow-Methods": "*", "Access-Control-Allow-Headers": "*" },
     });
 
+  services.host.peers.assertLeader();
   const service = services.get(serviceId);
   const port = await service.lifecycle.use(() => service.port);
   if (!port) return panelFile(service.declaration?.panel?.dir, c.req.param("path") || "index.html");
@@ -64,7 +66,7 @@ async function proxy(c: Context, { services, settings }: Parts): Promise<Respons
       .on("error", (error) =>
         reject(new PiWebError("UPSTREAM_ERROR", `The service ${serviceId} did not answer: ${messageOf(error)}.`)),
       );
-    incoming.pipe(upstream);
+    bodyStream(c).pipe(upstream);
   });
   upstream.setTimeout(0);
   const location = answer.headers.location

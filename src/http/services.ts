@@ -12,12 +12,12 @@ import {
   SigilDef,
 } from "../protocol/services.ts";
 import { panelQuery, variablesOf } from "../protocol/variables.ts";
-import { ACK, type Context, endpoint, sessionEndpoint } from "./endpoint.ts";
+import { ACK, type Context, type Endpoint, endpoint, sessionEndpoint } from "./endpoint.ts";
 import { signPanel } from "./panel-files.ts";
 
 const idOf = (c: Context) => c.req.param("serviceId") ?? "";
 
-export const serviceEndpoints = [
+const endpoints = [
   endpoint(
     "GET /api/services",
     { summary: "The services, and their session modes", response: ServiceList },
@@ -108,3 +108,14 @@ export const serviceEndpoints = [
     async ({ services, body }) => ({ sigil: await services.resolve(body) }),
   ),
 ];
+
+/** Of several hosts, the one that runs the services answers for them. */
+export const serviceEndpoints = endpoints.map(
+  (one): Endpoint => ({
+    ...one,
+    async handle(c, parts) {
+      if (one.path.startsWith("/api/services")) parts.sessions.host.peers.assertLeader();
+      return one.handle(c, parts);
+    },
+  }),
+);

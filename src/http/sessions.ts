@@ -1,6 +1,7 @@
 import * as z from "zod";
+import type { Presence } from "../host/peers.ts";
 import type { Sessions } from "../host/sessions.ts";
-import { describePhase } from "../host/status.ts";
+import { describePhase, liveStatus } from "../host/status.ts";
 import { LogEntry } from "../protocol/agent.ts";
 import { PiWebError } from "../protocol/errors.ts";
 import {
@@ -15,7 +16,7 @@ import {
 } from "../protocol/http.ts";
 import { ReloadStatus } from "../protocol/stream.ts";
 import type { SessionRow } from "../store/tables.ts";
-import { ACK, endpoint, sessionEndpoint } from "./endpoint.ts";
+import { ACK, assertRoom, endpoint, sessionEndpoint } from "./endpoint.ts";
 
 const MAX_PAGE = 200;
 
@@ -28,8 +29,9 @@ export const sessionEndpoints = [
       response: SessionId,
       status: 201,
     },
-    async ({ sessions, services, body }) => {
+    async ({ c, sessions, services, body }) => {
       if (body.resumeId === undefined) {
+        assertRoom(c, sessions);
         const cwd = body.mode === undefined ? body.cwd : await services.openWorkspace(body.mode);
         return { sessionId: (await sessions.create({ ...body, cwd })).id };
       }
@@ -58,9 +60,10 @@ export const sessionEndpoints = [
         parent: query.parent,
         after,
       });
+      const elsewhere = await sessions.host.peers.presence();
       const last = rows.length > limit ? rows[limit - 1] : undefined;
       return {
-        sessions: rows.slice(0, limit).map((row) => summarize(row, sessions)),
+        sessions: rows.slice(0, limit).map((row) => summarize(row, sessions, elsewhere)),
         nextCursor: last && `${last.updated_at}.${last.id}`,
       };
     },
@@ -128,11 +131,10 @@ export const sessionEndpoints = [
   ),
 ];
 
-function summarize(row: SessionRow, sessions: Sessions): SessionSummary {
+function summarize(row: SessionRow, sessions: Sessions, elsewhere: readonly Presence[] = []): SessionSummary {
   const session = sessions.peek(row.id);
-  const phase = session?.lifecycle.phase.name ?? "asleep";
-  const isBroken = session && describePhase(session.lifecycle.phase).state === "error";
-  const engagement = session?.bridges.dialogs.hasDialog ? "awaiting-input" : session?.isEngaged ? "working" : undefined;
+  const { status = "asleep", activity } =
+    (session ? liveStatus(session) : elsewhere.find((one) => row.id in one.sessions)?.sessions[row.id]) ?? {};
   return {
     sessionId: row.id,
     source: row.source,
@@ -142,8 +144,8 @@ function summarize(row: SessionRow, sessions: Sessions): SessionSummary {
     preview: row.preview || undefined,
     createdAt: new Date(row.created_at).toISOString(),
     updatedAt: new Date(row.updated_at).toISOString(),
-    status: row.stopped ? "stopped" : phase === "closing" ? "asleep" : phase,
-    activity: isBroken ? "error" : engagement,
+    status: row.stopped ? "stopped" : status,
+    activity,
     interrupted: row.turn === "interrupted" || undefined,
   };
 }

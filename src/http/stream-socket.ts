@@ -1,7 +1,8 @@
 import type { IncomingMessage, Server } from "node:http";
-import type { Sessions } from "../host/sessions.ts";
-import { ERROR_STATUS, toPiWebError } from "../protocol/errors.ts";
-import type { Access } from "./access.ts";
+import { PassThrough, pipeline, type Writable } from "node:stream";
+import type { Peer } from "../host/peers.ts";
+import { ERROR_STATUS, PiWebError, toPiWebError } from "../protocol/errors.ts";
+import type { Parts } from "./endpoint.ts";
 import { readyToStream } from "./stream.ts";
 
 /** It may come with the base path in front. */
@@ -11,34 +12,54 @@ const PATH = /\/api\/sessions\/([\w-]+)\/stream(?:\?lastEventId=(\d+))?$/;
  * Serves a session's stream over WebSocket too, as the same bytes. A browser allows six HTTP connections to a host,
  * so six tabs with event streams would leave none for sending a message; it does not count WebSockets.
  */
-export function serveStreamSockets(server: Server, sessions: Sessions, access: Access): void {
+export function serveStreamSockets(server: Server, currentParts: () => Parts): void {
   // Where Node cannot choose, a listener would also take the requests that merely offer HTTP/2.
   if (!("shouldUpgradeCallback" in server)) return;
   server.shouldUpgradeCallback = ({ headers, url = "" }: IncomingMessage) =>
     headers.upgrade?.toLowerCase() === "websocket" && PATH.test(url);
   (server as Server).on("upgrade", async (request, socket, head) => {
     socket.on("error", () => {});
+    const refuse = (status: number) => socket.end(`HTTP/1.1 ${status} Refused\r\nConnection: close\r\n\r\n`);
     try {
-      access.checkSite(request.headers);
-      access.tokens.tie(access.checkCaller(request.headers, undefined), socket);
-      const [, id = "", lastId] = PATH.exec(request.url ?? "") ?? [];
+      const { sessions, access, forwarder, isAvailable } = currentParts();
+      const { headers } = request;
+      access.checkSite(headers);
+      access.tokens.tie(access.checkCaller(headers, undefined), socket);
+      if (isAvailable?.() === false) throw new PiWebError("STORE_UNAVAILABLE", "The database is not available.");
+      const [path = "", id = "", lastId] = PATH.exec(request.url ?? "") ?? [];
       const { WebSocketServer, createWebSocketStream } = await import("ws");
-      const session = await (id === "default" ? sessions.getDefault() : sessions.get(id));
-      await readyToStream(session);
-      new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: 1024 }).handleUpgrade(
-        request,
-        socket,
-        head,
-        (client) => {
-          const sink = createWebSocketStream(client)
-            .on("error", () => {})
-            .resume();
-          client.on("close", () => sink.destroy());
-          session.connect(sink, Number(lastId));
-        },
-      );
+      const accept = (use: (sink: Writable) => void) =>
+        new WebSocketServer({ noServer: true, clientTracking: false, maxPayload: 1024 }).handleUpgrade(
+          request,
+          socket,
+          head,
+          (client) => {
+            const sink = createWebSocketStream(client)
+              .on("error", () => {})
+              .resume();
+            client.on("close", () => sink.destroy());
+            use(sink);
+          },
+        );
+
+      const here = async () => {
+        const session = await (id === "default" ? sessions.getDefault() : sessions.get(id));
+        await readyToStream(session);
+        accept((sink) => session.connect(sink, Number(lastId)));
+        return true;
+      };
+      const there = async (peer: Peer) => {
+        const bytes = new PassThrough();
+        const onHead = (status: number) => {
+          if (status !== 200) refuse(status);
+          else accept((sink) => pipeline(bytes, sink, () => {}));
+          return bytes;
+        };
+        return (await forwarder?.pass(peer, { method: "GET", path, headers }, socket, onHead)) || undefined;
+      };
+      await (forwarder ? forwarder.untilAnswered(id, here, there, () => socket.destroyed) : here());
     } catch (error) {
-      socket.end(`HTTP/1.1 ${ERROR_STATUS[toPiWebError(error).code]} Refused\r\nConnection: close\r\n\r\n`);
+      refuse(ERROR_STATUS[toPiWebError(error).code]);
     }
   });
 }

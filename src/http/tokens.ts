@@ -1,5 +1,6 @@
 import { createHmac, hash, randomBytes } from "node:crypto";
 import type { Writable } from "node:stream";
+import type { Peers } from "../host/peers.ts";
 import { PiWebError } from "../protocol/errors.ts";
 import { invalid } from "../protocol/validate.ts";
 import type { TokenStore } from "../store/tokens.ts";
@@ -21,9 +22,12 @@ export class Tokens {
   readonly #open = new Map<Writable, string>();
 
   constructor(
-    private readonly own: string,
+    readonly own: string,
     private readonly store: TokenStore,
+    private readonly peers: Peers,
   ) {
+    for (const news of ["tokens", "host_gone"] as const)
+      if (peers.isShared) peers.on(news, () => this.load().catch(() => {}));
     this.cookieName = `pi-web-${this.#derive("cookie name").slice(0, 8)}`;
   }
 
@@ -64,6 +68,7 @@ export class Tokens {
     if (!(await this.store.add({ name, digest: digestOf(token), created_at: Date.now() })))
       throw invalid("name", `"${name}" has a token already`);
     await this.load();
+    this.peers.send("all", "tokens");
     return token;
   }
 
@@ -71,6 +76,7 @@ export class Tokens {
     if (!(await this.store.delete(name)))
       throw new PiWebError("NOT_FOUND", `There is no token named "${name.slice(0, 100)}".`);
     await this.load();
+    this.peers.send("all", "tokens");
   }
 
   #derive(purpose: string): string {

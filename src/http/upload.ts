@@ -3,6 +3,7 @@ import { createWriteStream } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import type { IncomingMessage } from "node:http";
 import { join } from "node:path";
+import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
@@ -23,7 +24,7 @@ interface Received {
 
 /** Streams the form's `file` field into `dir`, and hands it to `use`. Whatever `use` leaves there is removed. */
 export async function receiveFile<T>(
-  request: IncomingMessage,
+  request: Readable & Pick<IncomingMessage, "headers">,
   dir: string,
   limit: number,
   use: (file: Received) => Promise<T>,

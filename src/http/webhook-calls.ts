@@ -100,6 +100,7 @@ async function fire(c: Context, { events, sessions }: Parts): Promise<Response> 
   if (isPing || (wanted.length > 0 && !wanted.includes(externalType) && !wanted.includes(detailed)))
     return json({ ...ACK, filtered: true });
 
+  await events.routes.refresh();
   // Not acknowledged, so that the sender keeps it, and may send it again under the same id.
   if (!events.routes.takes(eventType)) throw new PiWebError("NO_ROUTE", `No enabled route takes ${eventType}.`);
   const { eventId, created, deliveries, spawnedSessions } = await events.publisher.publish({

@@ -1,7 +1,10 @@
 import * as z from "zod";
 import { toMarkdown } from "../host/export.ts";
 import { AgentDescription, PiObject, ToolRun } from "../protocol/agent.ts";
+import { Client } from "../protocol/client.ts";
 import { HostInfo } from "../protocol/http.ts";
+import type { ResolvedSigil } from "../protocol/services.ts";
+import type { Sigil } from "../protocol/sigils.ts";
 import { parseUiSpec } from "../protocol/ui-spec.ts";
 import { endpoint, sessionEndpoint } from "./endpoint.ts";
 import { COMMON_HEADERS } from "./response.ts";
@@ -15,7 +18,7 @@ export const workbenchEndpoints = [
     async ({ sessions, events, access }) => ({
       runnerId: events.runnerId,
       source: sessions.host.settings.source.name,
-      defaultSessionId: (await sessions.getDefault()).id,
+      defaultSessionId: await sessions.findDefaultId(),
       watching: sessions.host.settings.watch,
       routesNeedToken: !access.admitsLocal,
     }),
@@ -52,11 +55,22 @@ export const workbenchEndpoints = [
       response: z.string(),
       contentType: "text/plain",
     },
-    async ({ session, services, query: { format } }) => {
+    async ({ session, services, access, query: { format } }) => {
+      // Only this one call needs the host that runs the services.
+      const resolve = (sigil: Sigil) =>
+        services.resolve(sigil).catch(async () => {
+          const own = new Client(services.events.url, access.tokens.own);
+          return (
+            await own.call<{ sigil?: ResolvedSigil }>("POST", "/api/sigils/resolve", sigil).catch(() => undefined)
+          )?.sigil;
+        });
       const { transcript } = session.bridges;
       const text =
         format === "md"
-          ? await services.withPlainSigils(toMarkdown(session.record.name, (await transcript.history({})).messages))
+          ? await services.withPlainSigils(
+              toMarkdown(session.record.name, (await transcript.history({})).messages),
+              resolve,
+            )
           : (await transcript.lines()).join("");
       const disposition = `attachment; filename="session-${session.id.slice(0, 8)}.${format}"`;
       return new Response(text, {

@@ -149,7 +149,12 @@ export const Publish = z.strictObject({
     .describe("A session that gets it whatever the routes say; steer by default"),
 });
 
-export const StoredEvent = EventInput.extend({ eventId: z.string(), source: EventSource, ts: z.iso.datetime() });
+export const StoredEvent = EventInput.extend({
+  eventId: z.string(),
+  source: EventSource,
+  ts: z.iso.datetime(),
+  fullOutput: z.string().optional().describe("A child's last reply, if its summary is cut"),
+});
 export type StoredEvent = z.infer<typeof StoredEvent>;
 
 export const EventQuery = z.object({

@@ -65,6 +65,9 @@ export const commands = {
           workDir: z.string(),
           tools: z.array(HostToolSpec),
           hasParent: z.boolean(),
+          awaitsStore: z
+            .boolean()
+            .describe("Whether its files are lost with the host, so that only what is stored counts"),
           blockedProviders: z.array(z.string()).describe("Those that were at work when the last runner blocked"),
           isOwnAgent: z.boolean().describe("Whether it is the local folder that the command names"),
         })
@@ -233,6 +236,7 @@ export const requests = {
     InboxItem.pick({ behavior: true, sender: true }).extend({ message: z.string().regex(/\S/, "must not be blank") }),
     z.object({ messageId: z.string(), disposition: Disposition }),
   ),
+  stored: command(Nothing, z.void()),
   check_subscriptions: command(z.object({ subscriptions: z.unknown() }), z.void()),
   ask_parent: command(
     z.object({ type: z.enum(["ask_question", "plan_review"]), payload: PiObject, summary: z.string() }),

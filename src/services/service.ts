@@ -37,6 +37,7 @@ export class Service implements Owner {
 
   readonly #loaded = new WeakMap<Runner, { declaration: Declaration; reconciles: boolean }>();
   #failure?: PiWebError;
+  #hasStarted = false;
   #restartMs = RESTART_MS.first;
   #timer?: NodeJS.Timeout;
 
@@ -74,6 +75,11 @@ export class Service implements Owner {
       (error) =>
         lifecycle.phase.name === "stopped" || this.log.host("warn", `A ${type} was not taken. ${messageOf(error)}`),
     );
+  }
+
+  startOnce(): void {
+    if (!this.#hasStarted) this.lifecycle.wake();
+    this.#hasStarted = true;
   }
 
   async stop(): Promise<void> {
@@ -122,6 +128,7 @@ export class Service implements Owner {
 
   async open(runner: Runner): Promise<void> {
     Object.assign(this, this.#loaded.get(runner));
+    await this.services.noteReconciling(this);
     await runner.call("service_open", {}, this.#deadline("init()", this.declaration));
     runner.killIfBlocked(this.services.host.settings.routeTimeoutMs);
   }
@@ -181,7 +188,8 @@ export class Service implements Owner {
       service_port: ({ port }) => {
         if (!runner.failure) this.port = port;
       },
-      service_message: ({ message }) => this.services.toSessions({ ...message, serviceId: this.id }),
+      service_message: ({ message }) =>
+        this.services.host.peers.send("all", "to_sessions", { ...message, serviceId: this.id }),
     };
     return {
       onOutput: (text) => this.log.output(text),

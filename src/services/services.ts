@@ -54,6 +54,17 @@ export class Services implements AddOn, AsyncDisposable {
     this.host = events.sessions.host;
     this.#subscriptions = new Subscriptions(this, events);
     events.typeSource = this.#subscriptions;
+    const { peers } = this.host;
+    peers.on("leading", () => this.#wakeAll());
+    peers.on("services", () => this.#readReconciling().catch(() => {}));
+    peers.on(
+      "to_service",
+      (message) => peers.isLeader && this.find(message.serviceId)?.tell("service_message", { message }),
+    );
+    peers.on("to_sessions", (message) => this.#toSessions(message));
+    peers.on("session_ended", (sessionId) => {
+      for (const service of peers.isLeader ? this.all : []) service.tell("service_session_ended", { sessionId });
+    });
     const own = ownDir(this.host);
     const underWatch = [...serviceFolders(this.host), ...(own ? [join(own, "package.json")] : [])];
     this.#watched = [userDir("config.json"), ...(this.host.settings.watch ? underWatch : [])];
@@ -156,19 +167,20 @@ export class Services implements AddOn, AsyncDisposable {
     const { sigils } = this;
     const { serviceId = "", resolve } =
       sigils.find((one) => one.type === type) ?? sigils.find(({ aliases }) => aliases?.includes(type)) ?? {};
+    if (resolve) this.host.peers.assertLeader();
     const port = this.find(serviceId)?.port;
     return port && resolve ? resolveSigil(port, resolve, sigil) : undefined;
   }
 
   /** Asks for each once, and a few at a time. */
-  withPlainSigils(markdown: string): Promise<string> {
+  withPlainSigils(markdown: string, resolve: (sigil: Sigil) => Promise<ResolvedSigil | undefined>): Promise<string> {
     const asked = new Map<string, Promise<ResolvedSigil | undefined>>();
     const queue = new PQueue({ concurrency: 8 });
     return withPlainSigils(markdown, async (sigil) => {
       if (!asked.has(sigil.raw))
         asked.set(
           sigil.raw,
-          queue.add(() => this.resolve(sigil)),
+          queue.add(() => resolve(sigil)),
         );
       return (await asked.get(sigil.raw))?.text;
     });
@@ -178,13 +190,18 @@ export class Services implements AddOn, AsyncDisposable {
   toService({ serviceId, type, payload, requestId, sessionId }: ServiceMessage): void {
     const id = randomUUID();
     const fields = Payload.safeParse(payload).success ? Object(payload) : {};
-    this.get(serviceId).tell("service_message", {
-      message: { serviceId, type, id, requestId, sessionId, payload: { ...fields, id, sessionId } },
+    this.host.peers.send("leader", "to_service", {
+      serviceId: this.get(serviceId).id,
+      type,
+      id,
+      requestId,
+      sessionId,
+      payload: { ...fields, id, sessionId },
     });
   }
 
   /** To the runner and the viewers of the session that it names, or of all. It wakes none. */
-  toSessions(message: ServiceMessage): void {
+  #toSessions(message: ServiceMessage): void {
     const { sessions } = this.events;
     for (const session of message.sessionId === undefined ? sessions.inMemory : [sessions.peek(message.sessionId)]) {
       session?.stream.control({ control: "service-message", message });
@@ -217,8 +234,7 @@ export class Services implements AddOn, AsyncDisposable {
         },
       },
       ended: (how) => {
-        for (const service of how === "stopped" ? this.all : [])
-          service.tell("service_session_ended", { sessionId: session.id });
+        if (how === "stopped" && this.all.length > 0) this.host.peers.send("leader", "session_ended", session.id);
       },
     };
   }
@@ -240,6 +256,24 @@ export class Services implements AddOn, AsyncDisposable {
       else if (!this.#disabled.includes(this.#idsInCode.get(one.key) ?? service.id)) this.all.push(service);
     }
     await Promise.all(before.filter((old) => !this.all.includes(old)).map((old) => old.stop()));
-    for (const service of this.all) if (!before.includes(service)) service.lifecycle.wake();
+    await this.#readReconciling().catch(() => {});
+    this.#wakeAll();
+  }
+
+  /** They run on one host only. The others know them by their declarations. */
+  #wakeAll(): void {
+    for (const service of this.host.peers.isLeader && !this.#isClosed ? this.all : []) service.startOnce();
+  }
+
+  /** Only a service's code says this, and every host needs it in order to match events. */
+  async noteReconciling({ id, reconciles }: Service): Promise<void> {
+    if (!this.host.peers.isShared) return;
+    await this.host.store.meta.set(`reconciles:${id}`, String(reconciles));
+    this.host.peers.send("all", "services");
+  }
+
+  async #readReconciling(): Promise<void> {
+    for (const service of this.host.peers.isLeader ? [] : this.all)
+      service.reconciles = (await this.host.store.meta.get(`reconciles:${service.id}`)) === "true";
   }
 }

@@ -1,8 +1,11 @@
-import type { Kysely } from "kysely";
+import { type Kysely, sql } from "kysely";
 import { batches } from "./batches.ts";
 import type { DeliveryRow, Tables } from "./tables.ts";
 
 export const UNFINISHED = ["queued", "pending", "running"] as const;
+
+/** Spelt out, or SQLite would not see that it has an index for it. */
+const IS_UNFINISHED = sql<boolean>`stage in ('queued', 'pending', 'running')`;
 
 type Given = "id" | "event_id" | "event_type" | "session_id" | "deliver_as" | "depth" | "stage" | "created_at";
 export type NewDelivery = Pick<DeliveryRow, Given> & Partial<DeliveryRow>;
@@ -66,15 +69,17 @@ export class DeliveryStore {
 
   async countWaiting(): Promise<number> {
     const query = this.db.selectFrom("deliveries").select((row) => row.fn.countAll().as("count"));
-    return Number((await query.where("stage", "in", UNFINISHED).executeTakeFirstOrThrow()).count);
+    return Number((await query.where(IS_UNFINISHED).executeTakeFirstOrThrow()).count);
   }
 
-  /** The sessions and queues that have work left. */
+  /** The queues that have work left, and the sessions that do but have no host. */
   unfinished(): Promise<Pick<DeliveryRow, "session_id" | "queue" | "stage">[]> {
     return this.db
       .selectFrom("deliveries")
+      .leftJoin("sessions", "sessions.id", "session_id")
       .select(["session_id", "queue", "stage"])
-      .where("stage", "in", UNFINISHED)
+      .where(IS_UNFINISHED)
+      .where((row) => row.or([row("stage", "=", "queued"), row("owner", "is", null)]))
       .distinct()
       .execute();
   }
@@ -88,7 +93,8 @@ export class DeliveryStore {
     const open = this.db
       .selectFrom("sessions")
       .select("id")
-      .where((row) => row.and({ auto_close: 1, stopped: 0 }));
+      .where((row) => row.and({ auto_close: 1, stopped: 0 }))
+      .where("owner", "is", null);
     return (await open.where("id", "not in", troubled).execute()).map(({ id }) => id);
   }
 

@@ -1,11 +1,15 @@
 import type { Kysely } from "kysely";
 import type { EventRouteRow, Tables } from "./tables.ts";
 
+/** Far more than any host lags behind by. */
+const CHANGES_KEPT = 10_000;
+
 export class EventRouteStore {
   constructor(private readonly db: Kysely<Tables>) {}
 
-  all(): Promise<EventRouteRow[]> {
-    return this.db.selectFrom("event_routes").selectAll().execute();
+  /** Those that have changed after `version`, in the order in which they did. */
+  since(version: number): Promise<EventRouteRow[]> {
+    return this.db.selectFrom("event_routes").selectAll().where("version", ">", version).orderBy("version").execute();
   }
 
   /** The schedules that are next, earliest first. */
@@ -22,7 +26,10 @@ export class EventRouteStore {
       .execute();
   }
 
-  async delete(id: string): Promise<void> {
-    await this.db.deleteFrom("event_routes").where("id", "=", id).execute();
+  async forgetDeleted(): Promise<void> {
+    const seenByAll = this.db
+      .selectFrom("event_routes")
+      .select((row) => row(row.fn.max("version"), "-", CHANGES_KEPT).as("version"));
+    await this.db.deleteFrom("event_routes").where("json", "=", "").where("version", "<", seenByAll).execute();
   }
 }

@@ -9,6 +9,16 @@ export class MetaStore {
     return (await this.db.selectFrom("meta").select("value").where("key", "=", key).executeTakeFirst())?.value;
   }
 
+  /** The first value that anyone offered. */
+  async getOrSet(key: string, value: string): Promise<string> {
+    await this.db
+      .insertInto("meta")
+      .values({ key, value })
+      .onConflict((conflict) => conflict.doNothing())
+      .execute();
+    return (await this.get(key)) ?? value;
+  }
+
   async set(key: string, value: string): Promise<void> {
     await this.db
       .insertInto("meta")

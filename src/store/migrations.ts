@@ -1,4 +1,4 @@
-import { type ColumnDefinitionBuilder, type Kysely, sql } from "kysely";
+import { type ColumnDefinitionBuilder, type Kysely, PostgresAdapter, sql } from "kysely";
 import { type Migration, Migrator } from "kysely/migration";
 import { messageOf } from "../protocol/errors.ts";
 import type { Tables } from "./tables.ts";
@@ -7,6 +7,45 @@ const required = (column: ColumnDefinitionBuilder) => column.notNull();
 const key = (column: ColumnDefinitionBuilder) => column.notNull().primaryKey();
 const ownedBy = (table: string) => (column: ColumnDefinitionBuilder) =>
   column.notNull().references(`${table}.id`).onDelete("cascade");
+
+/** The lock on the host's row lasts as long as the write's transaction, so no lease is taken away in the middle of one. */
+const FOR_SEVERAL_HOSTS = `
+  create table hosts (
+    lease bigint generated always as identity primary key,
+    url text not null,
+    expires_at timestamptz not null,
+    state text not null default 'starting',
+    leads boolean not null default false,
+    runners integer not null default 0,
+    capacity integer not null default 0,
+    presence text
+  );
+  create unique index hosts_one_leader on hosts (leads) where leads;
+  alter table sessions add foreign key (owner) references hosts on delete set null;
+  create index sessions_by_owner on sessions (owner) where owner is not null;
+  create table attachment_bytes (
+    attachment_id text not null references attachments on delete cascade,
+    position integer not null,
+    bytes bytea not null,
+    primary key (attachment_id, position)
+  );
+
+  create function pi_web_fence() returns trigger language plpgsql as $$
+  declare
+    own bigint := nullif(current_setting('pi_web.lease', true), '');
+  begin
+    perform from hosts where lease = own for key share;
+    if own is not null and not found then
+      raise exception 'lease % has run out', own using errcode = 'PW001';
+    end if;
+    return null;
+  end $$;
+  ${"meta tokens agent_state sessions transcripts entries inbox state attachments attachment_bytes event_routes webhooks events deliveries"
+    .split(" ")
+    .map(
+      (table) => `create trigger fence before insert or update or delete on ${table} execute function pi_web_fence();`,
+    )
+    .join("\n")}`;
 
 /** Applied in the order of their names. One that has been released is never edited. */
 const MIGRATIONS: Record<string, Migration> = {
@@ -119,6 +158,7 @@ const MIGRATIONS: Record<string, Migration> = {
         .addColumn("home", "text")
         .addColumn("next_at", "bigint")
         .addColumn("iteration", "integer", required)
+        .addColumn("version", "bigint", required)
         .execute();
       await schema.createTable("webhooks").addColumn("id", "text", key).addColumn("json", "text", required).execute();
       await schema
@@ -165,9 +205,11 @@ const MIGRATIONS: Record<string, Migration> = {
         index("events", "type", "id"),
         sparse("events", "fire_key").unique(),
         sparse("event_routes", "next_at"),
+        index("event_routes", "version"),
         index("deliveries", "event_id"),
         index("deliveries", "session_id", "stage", "deliver_as", "id"),
         sparse("deliveries", "route_id", "id"),
+        index("deliveries", "stage").where(sql.ref("stage"), "in", sql`('queued', 'pending', 'running')`),
         sparse("deliveries", "queue", "stage", "id"),
         ...["root_id", "expires_at", "relay_at", "attention_at"].map((column) => sparse("deliveries", column)),
       ]) {
@@ -185,7 +227,23 @@ const MIGRATIONS: Record<string, Migration> = {
         .execute();
     },
   },
+  "0005-several-hosts": {
+    async up(db) {
+      await db.schema.alterTable("sessions").addColumn("owner", "bigint").execute();
+      await db.schema
+        .createIndex("sessions_in_mid_turn")
+        .on("sessions")
+        .column("id")
+        .where(sql.ref("turn"), "=", "running")
+        .execute();
+      if (isPostgres(db)) await sql.raw(FOR_SEVERAL_HOSTS).execute(db);
+    },
+  },
 };
+
+export function isPostgres(db: Kysely<Tables>): boolean {
+  return db.getExecutor().adapter instanceof PostgresAdapter;
+}
 
 export async function migrate(db: Kysely<Tables>): Promise<void> {
   const { error } = await new Migrator({ db, provider: { getMigrations: async () => MIGRATIONS } }).migrateToLatest();

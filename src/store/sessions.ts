@@ -45,13 +45,20 @@ export class SessionStore {
     return query.limit(limit).execute();
   }
 
-  /** The sessions that a host which died left in mid-turn, or with messages still to deliver. */
+  /** The sessions with no host that were left in mid-turn, or with messages still to deliver. */
   async unfinished(): Promise<string[]> {
     const rows = await this.db
       .selectFrom("sessions")
       .select("id")
-      .where((where) =>
-        where.or([where("turn", "=", "running"), where("id", "in", where.selectFrom("inbox").select("session_id"))]),
+      .where("owner", "is", null)
+      .where(
+        "id",
+        "in",
+        this.db
+          .selectFrom("sessions")
+          .select("id")
+          .where("turn", "=", sql.lit("running" as const))
+          .union(this.db.selectFrom("inbox").select("session_id as id")),
       )
       .execute();
     return rows.map(({ id }) => id);

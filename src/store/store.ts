@@ -7,6 +7,7 @@ import { EventStore } from "./events.ts";
 import { InboxStore } from "./inbox.ts";
 import { MetaStore } from "./meta.ts";
 import { migrate } from "./migrations.ts";
+import { OwnerStore } from "./owners.ts";
 import { SessionStore } from "./sessions.ts";
 import { StateStore } from "./state.ts";
 import type { Tables } from "./tables.ts";
@@ -16,10 +17,12 @@ import { WebhookStore } from "./webhooks.ts";
 
 export type Store = Awaited<ReturnType<typeof openStore>>;
 
-export async function openStore(dialect: Dialect) {
+export async function openStore(dialect: Dialect, { isMigrated = false } = {}) {
   const db = new Kysely<Tables>({ dialect });
-  await migrate(db);
+  if (!isMigrated) await migrate(db);
   return {
+    db,
+    owners: new OwnerStore(db),
     sessions: new SessionStore(db),
     transcripts: new TranscriptStore(db),
     inbox: new InboxStore(db),

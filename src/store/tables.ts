@@ -32,6 +32,8 @@ export interface SessionRow {
   parent_id: string | null;
   /** Whether it is stopped once it has finished its work. */
   auto_close: Flag;
+  /** The lease of the host that has it, where there are several. */
+  owner: number | null;
   created_at: number;
   updated_at: number;
 }
@@ -86,6 +88,8 @@ export interface EventRouteRow {
   home: string | null;
   next_at: number | null;
   iteration: number;
+  /** Rises with each change to any route. One that is deleted stays for a while with empty `json`, for other hosts to see. */
+  version: number;
 }
 
 export interface DeliveryRow {
@@ -141,6 +145,9 @@ export interface TokenRow {
 export interface Tables {
   events: EventRow;
   tokens: TokenRow;
+  /** These two are only in PostgreSQL. */
+  hosts: { lease: number; url: string; presence: string | null };
+  attachment_bytes: { attachment_id: string; position: number; bytes: Buffer };
   event_routes: EventRouteRow;
   deliveries: DeliveryRow;
   webhooks: { id: string; json: string };

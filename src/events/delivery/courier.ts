@@ -1,5 +1,5 @@
 import { Alarm } from "../../host/alarm.ts";
-import type { Bridge, RequestHandlers } from "../../host/bridges/bridge.ts";
+import type { Bridge, Ending, RequestHandlers } from "../../host/bridges/bridge.ts";
 import type { Dialog } from "../../host/bridges/dialogs.ts";
 import type { Runner } from "../../host/process/runner.ts";
 import type { Session } from "../../host/session.ts";
@@ -13,7 +13,7 @@ import { ABORTED, Outcomes } from "./outcomes.ts";
 
 const LOOK_AGAIN_MS = 1000;
 /** The session is not there to take it, which is no fault of the delivery's. */
-const ABSENCES = ["SESSION_STOPPED", "SESSION_NOT_FOUND", "SHUTTING_DOWN"];
+const ABSENCES = ["SESSION_STOPPED", "SESSION_NOT_FOUND", "SHUTTING_DOWN", "NOT_HERE"];
 
 /**
  * Takes a session's deliveries from the store to its inbox, oldest first and one at a time. A follow-up waits until the
@@ -46,7 +46,7 @@ export class Courier implements Bridge {
     return Math.max(-1, ...this.#active.values());
   }
 
-  ring(): void {
+  hasWork(): void {
     this.#mayHaveWork = true;
     void this.alarm.ring();
   }
@@ -54,7 +54,7 @@ export class Courier implements Bridge {
   /** For a session that had finished when its host died. */
   closeIfDone(): void {
     this.#mayClose = true;
-    this.ring();
+    this.hasWork();
   }
 
   /** Stops a session that has finished. Work that comes meanwhile was not sent to a stopped one, and resumes it. */
@@ -67,7 +67,7 @@ export class Courier implements Bridge {
       this.#isClosing = false;
     }
     if ((await events.store.deliveries.countUnfinished("session_id", session.id)) > 0)
-      events.ring(session.id, { wake: true });
+      events.sessions.ring(session.id, { wake: true });
   }
 
   restore(): Promise<void> {
@@ -78,7 +78,7 @@ export class Courier implements Bridge {
     this.events.declared
       .follow(this.session)
       .catch((error) => this.events.warn(`Subscriptions were not synced: ${messageOf(error)}`));
-    if (this.#mayHaveWork) this.ring();
+    if (this.#mayHaveWork) this.hasWork();
   }
 
   async release({ failure }: Runner): Promise<void> {
@@ -109,7 +109,7 @@ export class Courier implements Bridge {
     if (this.#active.size > 0 || dialog.request.method === "approval") this.#limit(dialog);
   }
 
-  async ended(how: "stopped" | "shutdown"): Promise<void> {
+  async ended(how: Ending): Promise<void> {
     if (how === "stopped" && !this.#isClosing) await this.#outcomes.recordStop();
   }
 
@@ -150,8 +150,8 @@ export class Courier implements Bridge {
     const { session, events } = this;
     const event = await events.store.events.get(row.event_id);
     if (!event) return;
-    const item = await toInboxItem(row, event, (json) =>
-      keepFile(session.host.dataDir, session.id, `${row.event_id}.json`, json),
+    const item = await toInboxItem(row, event, (suffix, text) =>
+      keepFile(session.host.dataDir, session.id, `${row.event_id}.${suffix}`, text),
     );
     this.#active.set(item.id, row.depth);
     for (const dialog of session.bridges.dialogs.open) this.#limit(dialog);
@@ -205,12 +205,13 @@ export class Courier implements Bridge {
 
   async #record(...args: Parameters<Outcomes["record"]>): Promise<void> {
     this.#mayClose = await this.#outcomes.record(...args);
-    this.ring();
+    this.hasWork();
   }
 
   async #closeUnlessNeeded(): Promise<void> {
     const { session, events } = this;
     this.#mayClose = false;
+    await events.routes.refresh();
     if (session.record.auto_close && events.routes.ofSession(session.id).length === 0) await this.close();
   }
 }

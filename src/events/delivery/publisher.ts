@@ -15,6 +15,7 @@ const COUNTS_KEPT = 10_000;
 export interface PublishRequest extends EventInput {
   source: EventSource;
   routeIds?: readonly string[];
+  fullOutput?: string;
   /** Gets it whatever the routes say. */
   direct?: Recipient;
   /** Makes every delivery a steer. */
@@ -41,7 +42,7 @@ export class Publisher {
     const scope =
       { host: "host", token: "caller", session: "caller" }[source.auth as string] ?? `${source.kind}:${source.id}`;
     const fire_key = fireId === undefined ? null : `${scope} ${fireId}`;
-    const earlier = await this.#earlier(fire_key);
+    const [earlier] = await Promise.all([this.#earlier(fire_key), this.events.routes.refresh()]);
     if (earlier) return earlier;
 
     const eventId = newId("evt");
@@ -53,6 +54,7 @@ export class Publisher {
       summary,
       responseContract,
       fireId,
+      fullOutput: request.fullOutput,
       ts: new Date().toISOString(),
     };
     const publication = await this.#plan(event, request, fire_key);
@@ -64,7 +66,7 @@ export class Publisher {
     const waiting = deliveries.filter(({ stage }) => stage !== "failed");
     for (const { session_id, queue } of waiting) {
       if (queue) spawns.admit(queue);
-      else this.events.ring(session_id, { wake: woken.includes(session_id) });
+      else this.events.sessions.ring(session_id, { wake: woken.includes(session_id) });
     }
     for (const { id, attention_at } of deliveries) if (attention_at) attention.announceDelivery(id);
     if (responseContract?.ttlMs) void answers.alarm.ring();

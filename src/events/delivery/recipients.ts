@@ -33,7 +33,7 @@ export async function recipientOf(route: EventRoute, event: StoredEvent, events:
   }
   return {
     ...common,
-    sessionId: target.sessionId === "default" ? (await events.sessions.getDefault()).id : target.sessionId,
+    sessionId: target.sessionId === "default" ? await events.sessions.findDefaultId() : target.sessionId,
     offline: target.offlinePolicy ?? ((target.wake ?? isSchedule(route)) ? "wake" : "wait"),
   };
 }

@@ -61,12 +61,15 @@ export class Spawns {
   }
 
   async #admitAll(): Promise<undefined> {
+    const { sessions } = this.events;
     const { deliveries } = this.events.store;
     for (const queue of this.#changed) {
       this.#changed.delete(queue);
       try {
-        for (let row = await deliveries.admitNext(queue); row; row = await deliveries.admitNext(queue))
-          this.events.ring(row.session_id);
+        await sessions.host.peers.exclusive(`queue ${queue}`, async () => {
+          for (let row = await deliveries.admitNext(queue); row; row = await deliveries.admitNext(queue))
+            sessions.ring(row.session_id);
+        });
       } catch (error) {
         this.#changed.add(queue);
         throw error;

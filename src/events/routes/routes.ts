@@ -5,6 +5,7 @@ import type { EventRoute, RouteInput, StoredEvent } from "../../protocol/events.
 import { LIMITS } from "../../protocol/limits.ts";
 import { invalid } from "../../protocol/validate.ts";
 import type { NewSession } from "../../store/sessions.ts";
+import type { EventRouteRow } from "../../store/tables.ts";
 import type { Events } from "../events.ts";
 import { newId } from "../ids.ts";
 import { passesAll } from "./filters.ts";
@@ -30,18 +31,17 @@ export class EventRoutes {
   readonly #bySession = new Map<string, Set<EventRoute>>();
   readonly #index = new RouteIndex();
   readonly #changes = new PQueue({ concurrency: 1 });
+  #version = 0;
 
   constructor(private readonly events: Events) {}
 
   async load(): Promise<void> {
-    for (const { id, json, home, iteration } of await this.events.store.eventRoutes.all()) {
-      this.#hold(id, {
-        route: JSON.parse(json),
-        home: JSON.parse(home ?? "null") ?? undefined,
-        iteration,
-        armedAt: Date.now(),
-      });
-    }
+    for (const row of await this.events.store.eventRoutes.since(this.#version)) this.#apply(row);
+  }
+
+  /** Catches up with other hosts' changes. Call it before acting on what is here. */
+  async refresh(): Promise<void> {
+    if (this.events.sessions.host.peers.isShared) await this.load();
   }
 
   /** Oldest first. */
@@ -89,7 +89,7 @@ export class EventRoutes {
 
   /** Creates or replaces a route with what `describe` makes of the one there now. */
   put(id: string, describe: (old?: EventRoute) => RouteInput): Promise<EventRoute> {
-    return this.#changes.add(async () => {
+    return this.#change(async () => {
       const old = this.#held.get(id);
       const held = await this.#checked(id, describe(old?.route), old);
       await this.#save(held);
@@ -104,6 +104,7 @@ export class EventRoutes {
     onRefused: (name: string, error: unknown) => void,
   ) {
     const kept = new Set<string>();
+    await this.refresh();
     for (const [name, input] of wanted) {
       await this.put(prefix + name, () => ({ ...input, origin: "config" })).then(
         ({ routeId }) => kept.add(routeId),
@@ -117,12 +118,12 @@ export class EventRoutes {
   }
 
   remove(id: string): Promise<void> {
-    return this.#changes.add(() => this.#delete(id));
+    return this.#change(() => this.#delete(id));
   }
 
   /** Changes a schedule that has fired, or with no `next` removes it, unless it has been set anew meanwhile. */
   advance({ routeId, nextRunAt }: EventRoute, next: number | undefined): Promise<void> {
-    return this.#changes.add(async () => {
+    return this.#change(async () => {
       const held = this.#held.get(routeId);
       if (!held || held.route.nextRunAt !== nextRunAt) return;
       if (next === undefined) return this.#delete(routeId);
@@ -132,10 +133,11 @@ export class EventRoutes {
   }
 
   async forgetSession(sessionId: string): Promise<void> {
+    await this.refresh();
     for (const { routeId } of this.ofSession(sessionId)) if (!this.find(routeId)?.home) await this.remove(routeId);
   }
 
-  async #checked(routeId: string, input: RouteInput, old: Held | undefined): Promise<Held> {
+  async #checked(routeId: string, input: RouteInput, old: Held | undefined): Promise<Omit<Held, "armedAt">> {
     const { eventType, target, deliverAs = "followUp", origin = "api" } = input;
     const createdAt = old?.route.createdAt ?? new Date().toISOString();
     const route: EventRoute = {
@@ -167,28 +169,47 @@ export class EventRoutes {
         home = record ? ({ source, path, cwd, trust, model, env: "{}" } as Held["home"]) : old?.home;
       }
     }
-    const armedAt = old && !old.route.disabled ? old.armedAt : Date.now();
-    return { route, home, iteration: old?.iteration ?? 0, armedAt };
+    return { route, home, iteration: old?.iteration ?? 0 };
   }
 
-  async #save(held: Held): Promise<void> {
-    const { route, home, iteration } = held;
+  #change<T>(work: () => Promise<T>): Promise<T> {
+    return this.#changes.add(() =>
+      this.events.sessions.host.peers.exclusive("routes", () => this.refresh().then(work)),
+    );
+  }
+
+  #save({ route, home, iteration }: Omit<Held, "armedAt">): Promise<void> {
     const next_at = route.nextRunAt && !route.disabled ? Date.parse(route.nextRunAt) : null;
-    const row = {
+    return this.#write({
       id: route.routeId,
       json: JSON.stringify(route),
       home: home ? JSON.stringify(home) : null,
       next_at,
       iteration,
-    };
-    await this.events.store.eventRoutes.put(row);
-    this.#hold(route.routeId, held);
-    if (next_at !== null) void this.events.schedules.alarm.ring();
+    });
   }
 
   async #delete(id: string): Promise<void> {
-    await this.events.store.eventRoutes.delete(id);
-    this.#hold(id, undefined);
+    if (this.#held.has(id)) await this.#write({ id, json: "", home: null, next_at: null, iteration: 0 });
+  }
+
+  async #write(change: Omit<EventRouteRow, "version">): Promise<void> {
+    const row = { ...change, version: this.#version + 1 };
+    await this.events.store.eventRoutes.put(row);
+    this.#apply(row);
+    this.events.sessions.host.peers.send("all", "routes");
+  }
+
+  #apply({ id, json, home, next_at, iteration, version }: EventRouteRow): void {
+    if (version <= this.#version) return;
+    this.#version = version;
+    const old = this.#held.get(id);
+    const armedAt = old && !old.route.disabled ? old.armedAt : Date.now();
+    this.#hold(
+      id,
+      json ? { route: JSON.parse(json), home: home ? JSON.parse(home) : undefined, iteration, armedAt } : undefined,
+    );
+    if (next_at !== null) void this.events.schedules.alarm.ring();
   }
 
   #hold(id: string, held: Held | undefined): void {

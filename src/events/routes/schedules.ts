@@ -33,7 +33,9 @@ export class Schedules {
 
   async #fireDue(): Promise<number | undefined> {
     await this.events.declared.known;
+    if (!this.events.sessions.host.peers.isLeader) return undefined;
     const upcoming = await this.events.store.eventRoutes.upcoming(FIRED_AT_ONCE);
+    await this.events.routes.refresh();
     const now = Date.now();
     const due = upcoming.flatMap(({ id, next_at }) => (Number(next_at) <= now && this.events.routes.find(id)) || []);
     // One that fails holds up none of the others.

@@ -36,18 +36,18 @@ export class Webhooks {
   }
 
   create(input: WebhookInput): Promise<Webhook> {
-    return this.#changes.add(() => this.#save(newId("wh"), input));
+    return this.#change(() => this.#save(newId("wh"), input));
   }
 
   update(id: string, changes: Partial<WebhookInput>): Promise<Webhook> {
-    return this.#changes.add(async () => {
+    return this.#change(async () => {
       const old = changeable(await this.get(id));
       return this.#save(id, { ...old, ...(changes.secret && { secretEnv: undefined }), ...changes }, old);
     });
   }
 
   remove(id: string): Promise<void> {
-    return this.#changes.add(async () => {
+    return this.#change(async () => {
       changeable(await this.get(id));
       await this.events.routes.remove(routeIdOf(id));
       await this.events.store.webhooks.delete(id);
@@ -56,7 +56,7 @@ export class Webhooks {
 
   /** Makes these the webhooks of the agent's definition, each with its name for an id. Returns the names refused. */
   sync(wanted: readonly WebhookInput[], onRefused: (name: string, error: unknown) => void): Promise<string[]> {
-    return this.#changes.add(async () => {
+    return this.#change(async () => {
       const declared = (await this.all()).filter((webhook) => webhook.declared);
       const refused: string[] = [];
       for (const { id } of declared)
@@ -71,6 +71,10 @@ export class Webhooks {
       }
       return refused;
     });
+  }
+
+  #change<T>(work: () => Promise<T>): Promise<T> {
+    return this.#changes.add(() => this.events.sessions.host.peers.exclusive("webhooks", work));
   }
 
   async #save(id: string, input: WebhookInput & Pick<Webhook, "declared">, old?: Webhook): Promise<Webhook> {

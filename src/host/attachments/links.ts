@@ -18,12 +18,7 @@ export class Links {
     meta: MetaStore,
     { secret, linkLifetimeMs }: { secret?: string; linkLifetimeMs: number },
   ): Promise<Links> {
-    let key = secret ?? (await meta.get(SECRET_KEY));
-    if (!key) {
-      key = randomBytes(32).toString("hex");
-      await meta.set(SECRET_KEY, key);
-    }
-    return new Links(key, linkLifetimeMs);
+    return new Links(secret ?? (await meta.getOrSet(SECRET_KEY, randomBytes(32).toString("hex"))), linkLifetimeMs);
   }
 
   /** The link to an attachment. */

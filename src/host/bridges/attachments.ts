@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { rename, rm, stat } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { mkdir, rename, rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Attachment, StoredAttachment } from "../../protocol/attachments.ts";
 import { PiWebError } from "../../protocol/errors.ts";
@@ -16,7 +17,11 @@ export class AttachmentsBridge implements Bridge {
   readonly #rows = new Map<string, AttachmentRow>();
 
   readonly requests: RequestHandlers = {
-    attachment_get: ({ id, expiresInMs }) => this.get(id, expiresInMs),
+    attachment_get: async ({ id, expiresInMs }) => {
+      const stored = this.get(id, expiresInMs);
+      if (this.session.host.peers.isShared && !existsSync(stored.path)) await this.#fetch(id, stored.path);
+      return stored;
+    },
     attachment_list: ({ catalogKey }) => this.list(catalogKey),
     attachment_add: (file) => this.adopt(file, "tool-output"),
     attachment_set_meta: async ({ id, meta }) => {
@@ -74,7 +79,7 @@ export class AttachmentsBridge implements Bridge {
       created_at: Date.now(),
     };
     await rename(draft, pathOf(host.dataDir, row));
-    await host.store.attachments.add(row);
+    await host.store.attachments.add(row, pathOf(host.dataDir, row));
     this.#rows.set(row.id, row);
     const stored = this.get(row.id);
     const { attachment, displayUrl } = stored;
@@ -87,6 +92,14 @@ export class AttachmentsBridge implements Bridge {
     return this.#rows.size === 0
       ? json
       : json.replace(LINK, (link, id) => (this.has(id) ? this.session.host.links.url(id) : link));
+  }
+
+  /** It came while another host had the session. */
+  async #fetch(id: string, path: string): Promise<void> {
+    const draft = join(this.incomingDir, id);
+    await mkdir(this.incomingDir, { recursive: true });
+    await writeFile(draft, this.session.host.store.attachments.bytes(id));
+    await rename(draft, path);
   }
 
   #row(id: string): AttachmentRow {

@@ -4,6 +4,8 @@ import type { Control } from "../../protocol/stream.ts";
 import type { Runner } from "../process/runner.ts";
 import type { Dialog } from "./dialogs.ts";
 
+export type Ending = "stopped" | "shutdown" | "moved";
+
 export type PiEvent =
   JsonAgentSessionEvent | { type: "extension_error"; extensionPath: string; event: string; error: string };
 
@@ -24,14 +26,16 @@ export interface Bridge {
   requests?: RequestHandlers;
   /** The session has been read from the store, and has no runner. */
   restore?(): Promise<void>;
+  /** There may be work for it in the store. */
+  hasWork?(): void;
   /** A runner is ready. */
   live?(): void;
   /** A turn has ended by itself, and is stored. `taken` names the inbox items that it answered. */
   turnEnded?(end: { aborted: boolean; errorText?: string; taken: string[] }): Promise<void>;
   /** An extension has opened a dialog. */
   dialogOpened?(dialog: Dialog): void;
-  /** The session has left this host's hands: it was stopped or erased, or the host is shutting down. */
-  ended?(how: "stopped" | "shutdown"): void | Promise<void>;
+  /** The session has left this host's hands: it was stopped or erased, the host is shutting down, or it has moved. */
+  ended?(how: Ending): void | Promise<void>;
   /** The runner has exited, for whatever reason. */
   release?(runner: Runner): void | Promise<void>;
   /** What a client that has just connected needs to know. */

@@ -4,6 +4,7 @@ import type { Disposition, InboxItem, Queue } from "../../protocol/agent.ts";
 import { PiWebError, toPiWebError } from "../../protocol/errors.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Control } from "../../protocol/stream.ts";
+import { NotHere } from "../peers.ts";
 import type { Runner } from "../process/runner.ts";
 import { shuttingDown } from "../process/spares.ts";
 import type { Session } from "../session.ts";
@@ -77,6 +78,8 @@ export class InboxBridge implements Bridge {
 
   /** `onLost` hears if it leaves the queue, or is stuck there, without reaching the transcript. */
   async add(message: Message, onLost?: Entry["onLost"]): Promise<{ messageId: string; disposition: Disposition }> {
+    const { isDraining, peers } = this.session.host;
+    if (isDraining) throw peers.isShared ? new NotHere() : shuttingDown();
     const sender = Promise.withResolvers<Disposition>();
     // Inside `use`, so that a session that cannot run refuses the message instead of keeping it.
     const entry = await this.session.lifecycle.use(() => this.#accept(message, { sender, onLost }));
@@ -142,6 +145,10 @@ export class InboxBridge implements Bridge {
     this.deliver();
   }
 
+  hasWork(): void {
+    this.deliver();
+  }
+
   live(): void {
     for (const entry of this.#inStage("parked")) if (entry.crashes < CRASH_LIMIT) entry.stage = "waiting";
     this.deliver();
@@ -169,7 +176,7 @@ export class InboxBridge implements Bridge {
 
   /** Hands pi whatever waits, waking the session if need be. If it cannot run, the next runner gets them. */
   deliver(): void {
-    if (this.#deliveries.size > 0 || this.session.host.isDraining) return;
+    if (this.#deliveries.size > 0) return;
     const deliverAll = async () => {
       while (this.#inStage("waiting").length > 0)
         await this.session.lifecycle.use((runner) => this.#deliverNext(runner));
@@ -186,7 +193,7 @@ export class InboxBridge implements Bridge {
     listeners: Pick<Entry, "sender" | "onLost">,
   ): Promise<Entry> {
     const { session } = this;
-    if (session.host.isDraining) throw shuttingDown();
+
     if (this.#entries.has(id)) throw new PiWebError("INVALID_REQUEST", "A message with that id is already waiting.");
     if (this.#entries.size >= LIMITS.inboxItems) {
       throw new PiWebError("TOO_MANY_REQUESTS", `The session already has ${LIMITS.inboxItems} messages waiting.`);

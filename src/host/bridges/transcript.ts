@@ -11,7 +11,7 @@ import { withParts } from "../attachments/mentions.ts";
 import { parseEntry, previewOf, toMessage } from "../entries.ts";
 import type { Session } from "../session.ts";
 import { isInside } from "../source/paths.ts";
-import type { Bridge, FrameHandlers } from "./bridge.ts";
+import type { Bridge, FrameHandlers, RequestHandlers } from "./bridge.ts";
 
 const READ_BYTES = 256 * 1024;
 
@@ -31,6 +31,9 @@ export class TranscriptBridge implements Bridge {
       if (record.leaf_id !== before && !bridges.turn.startedFrom) stream.control({ control: "history" });
     },
   };
+
+  /** Frames are handled in order, so the answer itself says that all before it is stored. */
+  readonly requests: RequestHandlers = { stored() {} };
 
   constructor(private readonly session: Session) {}
 

@@ -103,6 +103,11 @@ export class Spares implements AsyncDisposable {
     this.#reaper[Symbol.dispose]();
   }
 
+  /** Kills every process that runs something of the user's. */
+  killTaken(reason: PiWebError): void {
+    for (const runner of this.#all) if (runner.listener) runner.kill(reason);
+  }
+
   get readyCount(): number {
     return this.#ready.size;
   }

@@ -12,7 +12,13 @@ export function readEnvFiles(dirs: readonly string[]): Record<string, string> {
 }
 
 /** With these an agent that has a shell could reach every other session and its files, or speak as the host. */
-const SECRETS = ["PI_WEB_TOKEN", "PI_WEB_ATTACHMENT_SECRET", "PI_WEB_NOTIFY_URL", "PI_WEB_NOTIFY_SECRET"];
+const SECRETS = [
+  "PI_WEB_TOKEN",
+  "PI_WEB_ATTACHMENT_SECRET",
+  "PI_WEB_DATABASE",
+  "PI_WEB_NOTIFY_URL",
+  "PI_WEB_NOTIFY_SECRET",
+];
 
 export function withoutSecrets(env: Record<string, string>): Record<string, string> {
   return Object.fromEntries(Object.entries(env).filter(([name]) => !SECRETS.includes(name)));

@@ -8,7 +8,7 @@ import { PiWebError } from "../../protocol/errors.ts";
 import { Id } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { Chunk } from "../../protocol/stream.ts";
-import { type Context, endpoint } from "../endpoint.ts";
+import { assertRoom, type Context, endpoint } from "../endpoint.ts";
 import { COMMON_HEADERS } from "../response.ts";
 import {
   addHistory,
@@ -53,6 +53,7 @@ export const aiSdkEndpoints = [
       const { past, asked } = splitConversation(
         messages.slice(found ? -1 : 0).map((message) => toClientMessage(chatId, message)),
       );
+      if (!found) assertRoom(c, sessions);
       const session = found ?? (await sessions.create({ id: idFor(chatId) }));
       if (!found) await addHistory(session, past);
       else if (trigger === "regenerate-message" || messageId !== undefined) await goBackTo(session, asked.id);

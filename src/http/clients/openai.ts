@@ -8,7 +8,7 @@ import { toPiWebError } from "../../protocol/errors.ts";
 import { Id } from "../../protocol/events.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Chunk } from "../../protocol/stream.ts";
-import { type Context, endpoint } from "../endpoint.ts";
+import { assertRoom, type Context, endpoint } from "../endpoint.ts";
 import { addHistory, ask, type ClientMessage, fileAt, openEvents, splitConversation } from "./conversation.ts";
 
 const Part = z.discriminatedUnion("type", [
@@ -68,6 +68,7 @@ export const openAiEndpoints = [
       const { outgoing } = c.env;
       const named = body.session_id ?? body.metadata?.session_id ?? c.req.header("x-session-id");
       const { past, asked } = splitConversation(body.messages.map(toClientMessage));
+      if (!named) assertRoom(c, sessions);
       const session = await (named === "default"
         ? sessions.getDefault()
         : named

@@ -1,6 +1,6 @@
 import type { SessionManager } from "@earendil-works/pi-coding-agent";
 import { toPiWebError } from "../../protocol/errors.ts";
-import { beforeAppend, lastEntryId, onFailedAppend, writeFromStart } from "../pi.ts";
+import { aroundToolCalls, beforeAppend, lastEntryId, onFailedAppend, writeFromStart } from "../pi.ts";
 import type { Bridge, BridgeContext } from "./bridge.ts";
 
 /** Tells the host whenever pi's transcript has grown, is another file, or has another active branch. */
@@ -33,6 +33,9 @@ export function transcriptBridge(context: BridgeContext): Bridge {
       onFailedAppend(manager, (error) => context.fail(toPiWebError(error)));
       if (kept && kept !== name()) manager.appendSessionInfo(kept);
       beforeAppend(manager, report);
+      // Otherwise another host could find no sign of the turn, and run the tool again.
+      if (context.request.hosted?.awaitsStore)
+        aroundToolCalls(session, { before: () => context.host.ask("stored", {}).then(() => undefined) });
       const navigateTree = session.navigateTree.bind(session);
       session.navigateTree = (...args) => navigateTree(...args).finally(report);
       report();
