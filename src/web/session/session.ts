@@ -19,6 +19,7 @@ export class Session {
   readonly draft: Draft;
   readonly #pages: HistoryPages;
   #view = EMPTY_VIEW;
+  #wasRead = Promise.resolve(false);
   #connection?: Connection;
   #drawTimer?: ReturnType<typeof setTimeout>;
 
@@ -59,15 +60,21 @@ export class Session {
   }
 
   #onLink(link: Link): void {
-    // While the stream was down a read may have failed, and a stopped session has no stream to ask for one.
-    if (link !== this.#view.link && (link === "stopped" || this.#view.link === "reconnecting")) this.#readNewest();
+    if (link === this.#view.link) return;
+    // A stopped session has no stream to ask for a read.
+    if (link === "stopped") this.#readNewest();
+    // Only a read that failed is made again: any other would run ahead of the turns that the stream is about to replay.
+    else if (this.#view.link === "reconnecting") void this.#wasRead.then((wasRead) => wasRead || this.#readNewest());
     this.#update({ link });
   }
 
   #onEvent(event: StreamEvent, id: number): void {
     if (event.kind === "uiMessageChunk") {
       this.#update(afterChunk(this.#view, event.chunk, id));
-      if (this.#view.turns.at(-1)?.endId === id) this.#readNewest();
+      if (this.#view.turns.at(-1)?.endId !== id) return;
+      // History comes by another connection, and may have got here first.
+      if (this.#pages.has(id)) this.#update({ turns: this.#unsettledTurns() });
+      else this.#readNewest();
     } else {
       this.#update(afterControl(this.#view, event.payload));
       this.#react(event.payload);
@@ -95,13 +102,21 @@ export class Session {
   }
 
   #readNewest(): void {
-    this.#pages.readNewest(this.#view.turns.reduce((rows, { items }) => rows + items.length, 0)).then(
+    this.#wasRead = this.#pages.readNewest(this.#view.turns.reduce((rows, { items }) => rows + items.length, 0)).then(
       (changes) => {
-        this.#update({ ...changes, turns: this.#view.turns.filter(({ endId }) => !this.#pages.has(endId)) });
+        this.#update({ ...changes, turns: this.#unsettledTurns() });
         this.#draw();
+        return true;
       },
-      (error) => codeOf(error) && codeOf(error) !== "SESSION_NOT_FOUND" && toastError(error),
+      (error) => {
+        if (codeOf(error) && codeOf(error) !== "SESSION_NOT_FOUND") toastError(error);
+        return false;
+      },
     );
+  }
+
+  #unsettledTurns(): View["turns"] {
+    return this.#view.turns.filter(({ endId }) => !this.#pages.has(endId));
   }
 
   #update(changes: Partial<View>): void {
