@@ -42,6 +42,7 @@ function Content({ item, isLast, onFork }: RowProps) {
     case "user":
       return (
         <>
+          {item.sender && <small className="sender muted">{item.sender}</small>}
           <div className="bubble">
             <Parts
               parts={item.parts}

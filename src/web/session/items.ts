@@ -9,7 +9,7 @@ export interface ToolOutput {
 
 /** One row of the conversation. History and the stream give the same rows, so a turn does not jump when it settles. */
 export type Item =
-  | { kind: "user"; parts: Part[]; entryId?: string }
+  | { kind: "user"; parts: Part[]; entryId?: string; sender?: string }
   | { kind: "event"; trigger: Trigger }
   | { kind: "text" | "reasoning"; text: string; id?: string; isOpen?: boolean }
   | {
@@ -83,7 +83,7 @@ function itemsOfReply({ content, stopReason, errorMessage }: HistoryMessage, res
 function itemsOfOther(message: HistoryMessage): Item[] {
   const { role, content, entryId, display, customType = "Message", summary, command = "", output = "" } = message;
   if (role === "user" && message.trigger) return [{ kind: "event", trigger: message.trigger }];
-  if (role === "user") return [{ kind: "user", parts: partsOf(content), entryId }];
+  if (role === "user") return [{ kind: "user", parts: partsOf(content), entryId, sender: message.sender }];
   if (role === "custom" && display)
     return [{ kind: "custom", title: String(Object(display).title ?? customType), parts: partsOf(content) }];
   if (role === "bashExecution") {
