@@ -3,7 +3,7 @@ import { invalid } from "../../protocol/validate.ts";
 import { asText, pretty } from "../ui/format.ts";
 import { type ControlProps, Field, parseJson } from "./field.tsx";
 
-type Param = NonNullable<TriggerDef["params"]>[number];
+export type Param = NonNullable<TriggerDef["params"]>[number];
 type Values = Record<string, unknown>;
 
 /** An input for each param that the type declares. A type that declares none takes any, as JSON. */
@@ -43,7 +43,7 @@ export function paramsOf(fields: Record<string, string>, def: TriggerDef | undef
   return { ...old, ...Object.fromEntries(entries) };
 }
 
-function Control({ param, value, ...props }: ControlProps & { param: Param; value: unknown }) {
+export function Control({ param, value, ...props }: ControlProps & { param: Param; value: unknown }) {
   const choices = choicesOf(param);
   const common = { ...props, defaultValue: textOf(param, value), required: param.required };
   if (choices && param.multiselect) {
@@ -93,7 +93,7 @@ function textOf({ type }: Param, value: unknown): string {
   return type === "json" ? pretty(value) : asText(value);
 }
 
-function readParam(param: Param, name: string, fields: Record<string, string>): unknown {
+export function readParam(param: Param, name: string, fields: Record<string, string>): unknown {
   const choices = choicesOf(param);
   if (choices && param.multiselect) {
     const chosen = choices.filter((_, at) => fields[`${name}.${at}`]);

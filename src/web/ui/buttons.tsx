@@ -21,14 +21,26 @@ export function IconButton({
   );
 }
 
-export function CopyButton({ label = "Copy", text }: { label?: string; text: string | (() => Promise<string>) }) {
+interface CopyProps {
+  label?: string;
+  text: string | (() => string | Promise<string>);
+  onError?(error: unknown): void;
+}
+
+export function CopyButton({ label = "Copy", text, onError }: CopyProps) {
   const [isCopied, setCopied] = useState(false);
   const onClick = async () => {
     await copy(typeof text === "string" ? text : await text());
     setCopied(true);
     setTimeout(() => setCopied(false), 1500);
   };
-  return <IconButton label={isCopied ? "Copied" : label} icon={isCopied ? Check : Copy} onClick={onClick} />;
+  return (
+    <IconButton
+      label={isCopied ? "Copied" : label}
+      icon={isCopied ? Check : Copy}
+      onClick={() => onClick().catch(onError)}
+    />
+  );
 }
 
 /** A host reached over plain HTTP from another machine has no `navigator.clipboard`. */
