@@ -2,6 +2,7 @@ import { create } from "zustand";
 import type { ErrorBody } from "../protocol/agent.ts";
 import type { Attachment } from "../protocol/attachments.ts";
 import { type ErrorCode, PiWebError } from "../protocol/errors.ts";
+import { withBase } from "./base-path.ts";
 
 export const useSignedOut = create(() => false);
 
@@ -34,7 +35,7 @@ export function put<T>(path: string, body: unknown): Promise<T> {
 }
 
 export async function send<T>(path: string, init?: RequestInit): Promise<T> {
-  const response = await fetch(path, init).catch((error) => {
+  const response = await fetch(withBase(path), init).catch((error) => {
     throw init?.signal?.aborted ? error : unreachable();
   });
   return unwrap(response.status, await response.text());
@@ -50,7 +51,7 @@ export function upload(
   const request = new XMLHttpRequest();
   const form = new FormData();
   form.append("file", file);
-  request.open("POST", path);
+  request.open("POST", withBase(path));
   request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
   signal.addEventListener("abort", () => request.abort());
   return new Promise((resolve, reject) => {

@@ -1,8 +1,11 @@
 import type { MouseEvent } from "react";
 import { create } from "zustand";
+import { withBase, withoutBase } from "./base-path.ts";
 
-const usePath = create(() => location.pathname);
-addEventListener("popstate", () => usePath.setState(location.pathname, true));
+export const currentPath = () => withoutBase(location.pathname);
+
+const usePath = create(currentPath);
+addEventListener("popstate", () => usePath.setState(currentPath(), true));
 
 export function useRoute(): { sessionId?: string; isPanel: boolean; page?: string; tab?: string } {
   const path = usePath();
@@ -12,16 +15,16 @@ export function useRoute(): { sessionId?: string; isPanel: boolean; page?: strin
 }
 
 export function navigate(path: string, { replace = false } = {}): void {
-  history[replace ? "replaceState" : "pushState"](null, "", path);
+  history[replace ? "replaceState" : "pushState"](null, "", withBase(path));
   usePath.setState(path, true);
 }
 
 /** Props for a link within the app, which still opens in a new tab when asked to. */
-export function linkTo(href: string) {
+export function linkTo(path: string) {
   const onClick = (event: MouseEvent) => {
     if (event.metaKey || event.ctrlKey || event.shiftKey) return;
     event.preventDefault();
-    navigate(href);
+    navigate(path);
   };
-  return { href, onClick };
+  return { href: withBase(path), onClick };
 }

@@ -2,6 +2,8 @@ import { ArrowUp, FileText, Paperclip, Square, X } from "lucide-react";
 import { useRef } from "react";
 import { useStore } from "zustand";
 import type { Queue } from "../../protocol/agent.ts";
+import { MARKER } from "../../protocol/markers.ts";
+import { withBase } from "../base-path.ts";
 import { useLook } from "../services/mode.ts";
 import { type Session, useSession, useView } from "../session/session.ts";
 import { Button, IconButton } from "../ui/buttons.tsx";
@@ -102,6 +104,8 @@ async function takeBack(session: Session): Promise<void> {
   await session.draft.restoreSent([...steering, ...followUp].join("\n\n"));
 }
 
+const nameInMarker = (marker: string) => marker.slice(marker.indexOf(" name=") + " name=".length, -1);
+
 function Waiting() {
   const session = useSession();
   const { steering, followUp } = useView((view) => view.queue);
@@ -113,7 +117,7 @@ function Waiting() {
         {rows.map(([kind, text], at) => (
           // biome-ignore lint/suspicious/noArrayIndexKey: two waiting messages may be the same
           <li key={at}>
-            <b>{kind}</b> {text}
+            <b>{kind}</b> {text?.replace(MARKER, nameInMarker)}
           </li>
         ))}
       </ul>
@@ -128,7 +132,7 @@ function FileChip({ file: { name, progress, uploaded, error }, onRemove }: { fil
   return (
     <li className="chip">
       {uploaded?.attachment.mimeType.startsWith("image/") ? (
-        <img src={uploaded.displayUrl} alt="" />
+        <img src={withBase(uploaded.displayUrl)} alt="" />
       ) : (
         <FileText size={16} />
       )}

@@ -1,5 +1,6 @@
 import { Download, ImageIcon } from "lucide-react";
 import type { ReactNode } from "react";
+import { withBase, withoutBase } from "../base-path.ts";
 import { type PanelLink, parsePanelLink, setPanelOpen } from "../services/panels.ts";
 import { useAddOns } from "../services/store.ts";
 
@@ -9,16 +10,21 @@ const ATTACHMENT = /^\/api\/attachments\/att_[\w-]+\/raw\?exp=\d+&sig=[\da-f]+$/
 export function SafeLink({ href, children }: { href: string; children: ReactNode }) {
   const panelLink = parsePanelLink(href);
   if (panelLink) return <ToPanel link={panelLink}>{children}</ToPanel>;
-  const url = URL.parse(href, location.origin);
-  const isAllowed =
-    url?.origin === location.origin ? ATTACHMENT.test(url.pathname + url.search) : /^(https?:\/\/|mailto:)/i.test(href);
-  return isAllowed ? (
-    <a href={href} target="_blank" rel="noreferrer">
+  const address = allowedAddress(href);
+  return address ? (
+    <a href={address} target="_blank" rel="noreferrer">
       {children}
     </a>
   ) : (
     children
   );
+}
+
+function allowedAddress(href: string): string | undefined {
+  const url = URL.parse(href, location.origin);
+  if (url?.origin !== location.origin) return /^(https?:\/\/|mailto:)/i.test(href) ? href : undefined;
+  const path = [url.pathname, withoutBase(url.pathname)].find((one) => ATTACHMENT.test(one + url.search));
+  return path && withBase(path + url.search + url.hash);
 }
 
 function ToPanel({ link, children }: { link: PanelLink; children: ReactNode }) {
@@ -33,7 +39,8 @@ function ToPanel({ link, children }: { link: PanelLink; children: ReactNode }) {
 
 /** Fetching a remote image would tell its server whatever its address says, so it is only a link. */
 export function SafeImage({ src, alt }: { src: string; alt: string }) {
-  if (ATTACHMENT.test(src) || src.startsWith("data:image/")) return <img className="picture" src={src} alt={alt} />;
+  if (ATTACHMENT.test(src)) return <img className="picture" src={withBase(src)} alt={alt} />;
+  if (src.startsWith("data:image/")) return <img className="picture" src={src} alt={alt} />;
   return (
     <SafeLink href={src}>
       <span className="chip">

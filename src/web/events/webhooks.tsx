@@ -1,6 +1,7 @@
 import { useState } from "react";
 import type { Webhook } from "../../protocol/events.ts";
 import { get } from "../api.ts";
+import { withBase } from "../base-path.ts";
 import { useLive } from "../shell/live.ts";
 import { Button, CopyButton } from "../ui/buttons.tsx";
 import { toastError } from "../ui/toasts.tsx";
@@ -36,7 +37,7 @@ function WebhookRow({ webhook }: { webhook: Webhook }) {
   const { id, name, eventType, enabled, declared, secretEnv, eventFilter, prompt } = webhook;
   const [secret, setSecret] = useState<string>();
   const path = `/api/webhooks/${encodeURIComponent(id)}`;
-  const url = location.origin + webhook.path;
+  const url = location.origin + withBase(webhook.path);
   const taken = [eventFilter ?? []].flat().join(", ");
   const reveal = () => get<{ webhook: Webhook }>(path).then((found) => setSecret(found.webhook.secret), toastError);
   return (

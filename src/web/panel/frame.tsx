@@ -1,6 +1,7 @@
 import { useEffect, useRef, useState } from "react";
 import { messageOf } from "../../protocol/errors.ts";
 import { codeOf } from "../api.ts";
+import { withBase } from "../base-path.ts";
 import { type Session, useSession } from "../session/session.ts";
 import type { View } from "../session/view.ts";
 import type { PanelCall, ToPanel } from "./messages.ts";
@@ -42,7 +43,7 @@ export function PanelFrame({ url }: { url: string }) {
       ref={frame}
       className="panel"
       title="The agent's panel"
-      src={firstUrl}
+      src={withBase(firstUrl)}
       sandbox="allow-scripts allow-forms allow-downloads"
     />
   );

@@ -1,5 +1,6 @@
 import { X } from "lucide-react";
 import { useState } from "react";
+import { withBase } from "../base-path.ts";
 import { IconButton } from "../ui/buttons.tsx";
 import { NamedIcon } from "../ui/named-icon.tsx";
 import { type Panel, setPanelOpen, usePanels, withLink } from "./panels.ts";
@@ -53,7 +54,7 @@ export function SandboxedFrame({ title, url }: { title: string; url: string }) {
     <iframe
       className="panel"
       title={title}
-      src={firstUrl}
+      src={withBase(firstUrl)}
       sandbox="allow-scripts allow-forms allow-downloads allow-popups"
     />
   );

@@ -59,5 +59,5 @@ export function withLink(url: string, link?: PanelLink): string {
   for (const [name, value] of new URLSearchParams(link?.query))
     if (!own.has(name)) address.searchParams.append(name, value);
   address.hash = link?.hash ?? "";
-  return address.href;
+  return address.pathname + address.search + address.hash;
 }

@@ -1,6 +1,7 @@
 import { createParser } from "eventsource-parser";
 import type { StreamEvent } from "../../protocol/stream.ts";
 import { codeOf, unwrap } from "../api.ts";
+import { withBase } from "../base-path.ts";
 
 /** The host writes something at least every 15 s. */
 const STALLED_AFTER_MS = 35_000;
@@ -41,7 +42,7 @@ export class Connection {
   }
 
   async #read(signal: AbortSignal): Promise<void> {
-    const url = `${this.path}/stream${this.#lastId && `?lastEventId=${this.#lastId}`}`;
+    const url = withBase(`${this.path}/stream${this.#lastId && `?lastEventId=${this.#lastId}`}`);
     const parser = createParser({
       onEvent: ({ id = "", data }) => {
         this.#lastId = id;

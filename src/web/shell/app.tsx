@@ -1,7 +1,7 @@
 import { lazy, Suspense } from "react";
 import type { HostInfo } from "../../protocol/http.ts";
 import { get, useSignedOut } from "../api.ts";
-import { navigate, useRoute } from "../router.ts";
+import { currentPath, navigate, useRoute } from "../router.ts";
 import { ServicesWatcher } from "../services/store.ts";
 import { Boundary } from "../ui/boundary.tsx";
 import { Button } from "../ui/buttons.tsx";
@@ -23,7 +23,7 @@ export function App() {
   // Asked again at the root, since the default session may have been erased and made anew.
   const { data: host, error } = useLoad(!sessionId && !page, async () => {
     const info = await get<HostInfo>("/api/host");
-    if (location.pathname === "/") navigate(`/s/${info.defaultSessionId}`, { replace: true });
+    if (currentPath() === "/") navigate(`/s/${info.defaultSessionId}`, { replace: true });
     return info;
   });
 

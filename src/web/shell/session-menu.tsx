@@ -1,6 +1,7 @@
 import { Download, Ellipsis, Keyboard, Pencil, Power, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { post, send } from "../api.ts";
+import { withBase } from "../base-path.ts";
 import { navigate } from "../router.ts";
 import { useLook } from "../services/mode.ts";
 import { useSession } from "../session/session.ts";
@@ -17,7 +18,10 @@ export function SessionMenu({ title, onHelp }: { title: string; onHelp(): void }
   const { session: noun } = useLook();
   const onClose = () => setOpen(undefined);
   const download = (format: string) =>
-    Object.assign(document.createElement("a"), { href: `${path}/export?format=${format}`, download: "" }).click();
+    Object.assign(document.createElement("a"), {
+      href: withBase(`${path}/export?format=${format}`),
+      download: "",
+    }).click();
   const erase = async () => {
     await post("/api/sessions/delete", { sessionId });
     remember(`draft ${sessionId}`, undefined);
