@@ -4,6 +4,7 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
+    globalSetup: "test/support/skips.ts",
     maxWorkers: Math.min(8, availableParallelism()),
     testTimeout: 90_000,
     hookTimeout: 90_000,

@@ -47,6 +47,18 @@ const FOR_SEVERAL_HOSTS = `
     )
     .join("\n")}`;
 
+/** A row is found again by its id, which is part of its text, since a session's `rowid` does not outlast a backup. */
+const UNINDEX = `delete from session_search where session_search match '"' || old.id || '"' and id = old.id;`;
+const INDEX = "insert into session_search values (new.id, new.search);";
+const SQLITE_SEARCH = [
+  "create virtual table session_search using fts5 (id unindexed, search, tokenize = 'trigram case_sensitive 1')",
+  "insert into session_search (session_search, rank) values ('secure-delete', 1)",
+  "insert into session_search select id, search from sessions",
+  `create trigger index_new after insert on sessions begin ${INDEX} end`,
+  `create trigger index_changed after update of search on sessions when new.search != old.search begin ${UNINDEX} ${INDEX} end`,
+  `create trigger index_erased after delete on sessions begin ${UNINDEX} end`,
+];
+
 /** Applied in the order of their names. One that has been released is never edited. */
 const MIGRATIONS: Record<string, Migration> = {
   "0001-sessions": {
@@ -237,6 +249,11 @@ const MIGRATIONS: Record<string, Migration> = {
         .where(sql.ref("turn"), "=", "running")
         .execute();
       if (isPostgres(db)) await sql.raw(FOR_SEVERAL_HOSTS).execute(db);
+    },
+  },
+  "0006-search": {
+    async up(db) {
+      if (!isPostgres(db)) for (const statement of SQLITE_SEARCH) await sql.raw(statement).execute(db);
     },
   },
 };

@@ -1,5 +1,9 @@
 import { type Kysely, sql } from "kysely";
+import { isPostgres } from "./migrations.ts";
 import type { SessionRow, Tables } from "./tables.ts";
+
+/** With more matches than this, reading the newest sessions fills a page sooner than sorting the matches would. */
+const FEW_MATCHES = 200;
 
 export type NewSession = Pick<SessionRow, "id" | "source" | "path" | "cwd" | "env" | "trust" | "model"> &
   Partial<Pick<SessionRow, "thinking_level" | "parent_id" | "auto_close" | "preview">>;
@@ -34,15 +38,27 @@ export class SessionStore {
   }
 
   /** Most recently updated first. */
-  list({ limit, text, parent, after }: SessionQuery): Promise<SessionRow[]> {
+  async list({ limit, text, parent, after }: SessionQuery): Promise<SessionRow[]> {
     let query = this.db.selectFrom("sessions").selectAll().orderBy("updated_at", "desc").orderBy("id", "desc");
     if (text) {
       const pattern = `%${text.toLowerCase().replace(/[!%_]/g, "!$&")}%`;
-      query = query.where(sql<boolean>`search like ${pattern} escape '!'`);
+      const ids = await this.#fewWith(text.toLowerCase());
+      query = ids
+        ? query.where(sql<boolean>`id in (select value from json_each(${JSON.stringify(ids)}))`)
+        : query.where(sql<boolean>`search like ${pattern} escape '!'`);
     }
     if (parent) query = query.where("parent_id", "=", parent);
     if (after) query = query.where(sql<boolean>`(updated_at, id) < (${after.updated_at}, ${after.id})`);
     return query.limit(limit).execute();
+  }
+
+  /** From SQLite's index of every three characters. Nothing if that cannot say, or there are many. */
+  async #fewWith(text: string): Promise<string[] | undefined> {
+    if (isPostgres(this.db) || !/^[^\0]{3,}$/u.test(text)) return;
+    const phrase = `"${text.replaceAll('"', '""')}"`;
+    const matches = sql<{ id: string }>`select id from session_search(${phrase}) limit ${FEW_MATCHES}`;
+    const { rows } = await matches.execute(this.db);
+    return rows.length < FEW_MATCHES ? rows.map(({ id }) => id) : undefined;
   }
 
   /** The sessions with no host that were left in mid-turn, or with messages still to deliver. */

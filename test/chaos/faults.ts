@@ -66,3 +66,14 @@ export const FAULTS = {
     limitFiles(family(), "unlimited");
   },
 };
+
+/** With several hosts, there are these too. */
+export const CLUSTER_FAULTS = {
+  ...FAULTS,
+  "stop a host": (world) => world.restart(world.below(world.hosts.length), "SIGTERM"),
+  "pause a host past its lease"(world) {
+    world.expectCuts();
+    return pause(world.pick(world.hosts).child.pid, 7500);
+  },
+  "crash the database": (world) => world.crashDatabase(),
+};

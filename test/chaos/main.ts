@@ -1,9 +1,9 @@
-// npm run chaos [-- --faults 1000 --seed 7 | --soak 20]: see docs/reliability.md. Linux only.
+// npm run chaos [-- --faults 1000 --seed 7 --cluster | --soak 20]: see docs/reliability.md. Linux only.
 import { readdirSync, readFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { Machine } from "../support/machine.ts";
+import { Postgres } from "../support/postgres.ts";
 import { descendants } from "../support/processes.ts";
-import { FAULTS } from "./faults.ts";
 import { World } from "./world.ts";
 
 const FAULTS_IN_A_ROUND = 4;
@@ -11,14 +11,14 @@ const FAULTS_IN_A_ROUND = 4;
 const text = (value) => ({ type: "string", default: value });
 const { values } = parseArgs({
   args: process.argv.slice(3),
-  options: { faults: text("200"), seed: text("1"), soak: text("0") },
+  options: { faults: text("200"), seed: text("1"), soak: text("0"), cluster: { type: "boolean" } },
 });
 const soakMs = Number(values.soak) * 60_000;
-// A soak watches one host grow, so that one must live.
-const { "kill a host": _, ...survivable } = FAULTS;
+const postgres = values.cluster ? await Postgres.start() : undefined;
 
 const machine = await Machine.create();
-const world = new World(machine, { seed: values.seed, faults: soakMs ? survivable : FAULTS });
+// A soak watches one host grow, so that one must live.
+const world = new World(machine, { seed: values.seed, postgres, without: soakMs && "kill a host" });
 const start = performance.now();
 const problems = [];
 const samples = [];
@@ -36,6 +36,7 @@ try {
   problems.push(...(await world.stop()));
 } finally {
   await machine.close();
+  await postgres?.close();
 }
 
 console.table(world.faults);

@@ -2,10 +2,11 @@ import { hash } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { untilHealthy } from "../support/cluster.ts";
 import { ok } from "../support/host.ts";
 import { descendants } from "../support/processes.ts";
 import { callPanel } from "../support/services.ts";
-import { FAULTS } from "./faults.ts";
+import { CLUSTER_FAULTS, FAULTS } from "./faults.ts";
 import { agentFiles, SERVICE, Subject } from "./workload.ts";
 
 const SESSIONS = 3;
@@ -24,8 +25,16 @@ export class World {
   #restarts = Promise.resolve();
   #hasLostHost = false;
 
-  constructor(machine, { seed, args = [], hosts = 1, faults = FAULTS }) {
-    Object.assign(this, { machine, seed, args, hostCount: hosts, repertoire: faults });
+  /** With `postgres`, three hosts share it. */
+  constructor(machine, { seed, postgres, without }) {
+    const faults = Object.entries(postgres ? CLUSTER_FAULTS : FAULTS).filter(([name]) => name !== without);
+    Object.assign(this, {
+      machine,
+      seed,
+      postgres,
+      hostCount: postgres ? 3 : 1,
+      repertoire: Object.fromEntries(faults),
+    });
   }
 
   below(limit) {
@@ -37,6 +46,7 @@ export class World {
   }
 
   async start() {
+    this.args = this.postgres ? ["--database", await this.postgres.create()] : [];
     this.machine.write({ ...agentFiles(0), ...SERVICE });
     this.hosts = await Promise.all(Array.from({ length: this.hostCount }, (_, at) => this.#launch(at)));
     while (this.subjects.length < SESSIONS) this.subjects.push(new Subject((await this.pick(this.hosts).create()).id));
@@ -51,12 +61,23 @@ export class World {
     this.#hasLostHost = true;
   }
 
-  restart(at) {
-    this.expectCuts();
-    this.#restarts = this.#restarts.then(async () => {
-      await this.hosts[at].stop("SIGKILL");
+  restart(at, signal = "SIGKILL") {
+    return this.#inTurn(async () => {
+      await this.hosts[at].stop(signal);
       this.hosts[at] = await this.#launch(at);
     });
+  }
+
+  crashDatabase() {
+    return this.#inTurn(async () => {
+      await this.postgres.crash();
+      await this.postgres.run();
+    });
+  }
+
+  #inTurn(restart) {
+    this.expectCuts();
+    this.#restarts = this.#restarts.then(restart);
     return this.#restarts;
   }
 
@@ -127,9 +148,11 @@ export class World {
     return strays.length > 0 ? `processes are left: ${strays}` : undefined;
   }
 
-  #launch(at) {
+  async #launch(at) {
     const args = ["--watch", "--data-dir", join(this.machine.root, `data-${at}`), ...this.args];
-    return this.machine.launch({ args, env: ENV }).listening();
+    const host = await this.machine.launch({ args, env: ENV }).listening();
+    if (this.postgres) await untilHealthy(host);
+    return host;
   }
 }
 

@@ -1,11 +1,15 @@
 import { afterAll, beforeAll, onTestFinished } from "vitest";
+import { Cluster } from "./cluster.ts";
 import { Machine } from "./machine.ts";
+import { Postgres } from "./postgres.ts";
 
 export { textOf } from "../../src/testing/model.ts";
+export * from "./cluster.ts";
 export * from "./event-stream.ts";
 export * from "./events.ts";
 export * from "./files.ts";
 export * from "./host.ts";
+export * from "./postgres.ts";
 export * from "./processes.ts";
 export * from "./services.ts";
 export * from "./wait.ts";
@@ -34,5 +38,23 @@ export function serveForAll(files, options) {
     shared.session = shared.host.session;
   });
   afterAll(() => shared.machine.close());
+  return shared;
+}
+
+/** A PostgreSQL for all tests of a group, and a way for each to serve an agent from several hosts on it. */
+export function postgresForAll() {
+  const shared = {
+    async serve(files, { hosts = 3, ...options } = {}) {
+      const machine = await newMachine();
+      machine.write(files);
+      const cluster = new Cluster(machine, await shared.postgres.create(), options);
+      await cluster.add(hosts);
+      return { cluster, machine, model: machine.model, hosts: cluster.hosts };
+    },
+  };
+  beforeAll(async () => {
+    shared.postgres = await Postgres.start();
+  });
+  afterAll(() => shared.postgres?.close());
   return shared;
 }

@@ -19,6 +19,7 @@ export class Machine {
     XDG_CACHE_HOME: process.env.XDG_CACHE_HOME || join(homedir(), ".cache"),
     PI_OFFLINE: "1",
     PI_WEB_DRAIN_MS: "0",
+    PI_WEB_BALANCER_GRACE_MS: "0",
     PI_WEB_TOKEN: TOKEN,
   };
   #commands = [];
