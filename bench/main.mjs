@@ -3,6 +3,7 @@ import { availableParallelism, cpus } from "node:os";
 import { Machine } from "../test/support/machine.ts";
 import { bridgeMeasures } from "./bridges.mjs";
 import { clientMeasures } from "./clients.mjs";
+import { clusterMeasures } from "./cluster.mjs";
 import { eventMeasures } from "./events.mjs";
 import { isolationMeasures } from "./isolation.mjs";
 import { memoryMeasures } from "./memory.mjs";
@@ -24,6 +25,7 @@ const measures = Object.entries({
   ...clientMeasures,
   ...scaleMeasures,
   ...isolationMeasures,
+  ...clusterMeasures,
   ...webMeasures,
   ...memoryMeasures,
 }).filter(([name]) => words.length === 0 || words.some((word) => name.toLowerCase().includes(word.toLowerCase())));

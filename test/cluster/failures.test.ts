@@ -67,7 +67,7 @@ describe.skipIf(SKIP_POSTGRES)("three hosts", () => {
     await last.session.send("cut off again");
     await until(() => again.chunks.some(({ delta }) => delta === "once"));
     await next.stop("SIGKILL");
-    expect((await last.session.detail()).activity).toBe("interrupted");
+    expect(ok(await last.session.get("/messages")).interrupted).toBe(true);
   });
 
   test("a host that was paused past its lease writes nothing late, and joins again", async () => {
