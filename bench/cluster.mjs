@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Cluster } from "../test/support/cluster.ts";
 import { agentWith } from "../test/support/files.ts";
+import { TOKEN } from "../test/support/host.ts";
 import { Postgres, SKIP_POSTGRES } from "../test/support/postgres.ts";
 import { requestsPerSecond } from "./load.mjs";
 import { medians, serve, settle, timed } from "./tools.mjs";
@@ -35,7 +36,11 @@ async function loadOf(cluster, action) {
   return load;
 }
 
-const routeOf = (host) => `${host.url}${host.session.path}/agent-routes/ping`;
+const callRoute = (host, ms) =>
+  requestsPerSecond(`${host.url}${host.session.path}/agent-routes/ping`, {
+    ms,
+    headers: `Authorization: Bearer ${TOKEN}\r\n`,
+  });
 const perSecond = async (cluster, action = () => sleep(COUNTED_MS)) =>
   (await loadOf(cluster, action)).statements / (COUNTED_MS / 1000);
 
@@ -43,10 +48,7 @@ const againstOneHost = (at, atLeast) =>
   onThreeHosts(async (hosts, { machine }) => {
     const alone = await serve(machine, machine.agentDir);
     await settle();
-    const [baseline, value] = await medians(
-      5,
-      ...[alone, hosts[at]].map((host) => () => requestsPerSecond(routeOf(host))),
-    );
+    const [baseline, value] = await medians(5, ...[alone, hosts[at]].map((host) => () => callRoute(host)));
     return { value, unit: "/s", baseline, against: "one host", atLeast };
   });
 
@@ -59,7 +61,7 @@ const measures = {
       const baseline = await perSecond(cluster);
       for (let count = 1; count < 9; count++) await owner.create();
       await settle();
-      const value = await perSecond(cluster, () => requestsPerSecond(routeOf(owner), { ms: COUNTED_MS }));
+      const value = await perSecond(cluster, () => callRoute(owner, COUNTED_MS));
       return { value, unit: "/s", baseline, against: "idle, with 1", atMost: 1.25 };
     },
   ),
