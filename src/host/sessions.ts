@@ -19,6 +19,8 @@ const RING_AGAIN_MS = 500;
 const FINISH_REQUESTS_MS = 5000;
 const SWEEP_EVERY_MS = 60_000;
 const FORGET_AFTER_MS = 10 * 60_000;
+/** Among several hosts, a session has no owner for a moment after it is made. */
+const CLAIMED_WITHIN_MS = 10_000;
 
 export interface SessionOptions {
   /** Without it one is made up. */
@@ -28,6 +30,8 @@ export interface SessionOptions {
   model?: string;
   env?: Record<string, string>;
   trust?: boolean;
+  /** Its maker will erase it. If this host ends first, the next to find it does. */
+  temporary?: boolean;
 }
 
 /** All sessions of a host. Each is in memory once, from when it is first asked for until it has long been unused. */
@@ -37,6 +41,8 @@ export class Sessions implements AsyncDisposable {
   readonly #leaving = new Map<string, Promise<void>>();
   readonly #making = new PQueue({ concurrency: 1 });
   readonly #erasing = new Map<string, Promise<void>>();
+  /** The temporary sessions that were made here and are still in use. */
+  readonly #temporary = new Set<string>();
   readonly #sweep = setInterval(() => this.#forgetUnused(), SWEEP_EVERY_MS).unref();
   #default?: Session;
   /** As last seen, whichever host has it. */
@@ -180,6 +186,7 @@ export class Sessions implements AsyncDisposable {
 
   erase(id: string): Promise<void> {
     if (this.#default?.id === id) this.#default = undefined;
+    this.#temporary.delete(id);
     const erasing = this.#erasing.get(id) ?? this.#erase(id).finally(() => this.#erasing.delete(id));
     this.#erasing.set(id, erasing);
     return erasing;
@@ -231,6 +238,7 @@ export class Sessions implements AsyncDisposable {
   async #takeUp({ sessionId, wake }: { sessionId: string; wake?: boolean }): Promise<void> {
     try {
       const session = await this.get(sessionId);
+      if (session.record.temporary && !this.#temporary.has(sessionId)) return await this.erase(sessionId);
       if (wake) await session.resume();
       for (const bridge of session.allBridges) bridge.hasWork?.();
     } catch (error) {
@@ -244,9 +252,11 @@ export class Sessions implements AsyncDisposable {
     }
   }
 
-  /** Marks the turns that a host's end cut off, and delivers the messages that it had accepted. */
+  /** Marks the turns that a host's end cut off, delivers the messages that it had accepted, and erases its temporary sessions. */
   async #recover(): Promise<void> {
-    for (const id of await this.host.store.sessions.unfinished()) this.ring(id);
+    const { store, peers } = this.host;
+    const temporary = await store.sessions.temporary(Date.now() - (peers.isShared ? CLAIMED_WITHIN_MS : 0));
+    for (const id of new Set([...temporary, ...(await store.sessions.unfinished())])) this.ring(id);
   }
 
   /** It can be asked for again at once, and is then read anew once this is over. */
@@ -274,8 +284,14 @@ export class Sessions implements AsyncDisposable {
 
   async #add(description: NewSession): Promise<Session> {
     if (this.#isClosing || this.host.isDraining) throw shuttingDown();
-    await this.host.store.sessions.create(description);
-    return this.get(description.id);
+    if (description.temporary) this.#temporary.add(description.id);
+    try {
+      await this.host.store.sessions.create(description);
+      return await this.get(description.id);
+    } catch (error) {
+      this.#temporary.delete(description.id);
+      throw error;
+    }
   }
 
   async #describe({
@@ -285,6 +301,7 @@ export class Sessions implements AsyncDisposable {
     model,
     env = {},
     trust,
+    temporary,
   }: SessionOptions): Promise<NewSession> {
     const { settings } = this.host;
     const baseDir = settings.cwd ?? settings.launchDir;
@@ -297,6 +314,7 @@ export class Sessions implements AsyncDisposable {
       env: JSON.stringify(env),
       trust: trust === undefined ? null : trust ? 1 : 0,
       model: model ?? null,
+      temporary: temporary ? 1 : 0,
     };
   }
 

@@ -236,6 +236,16 @@ const MIGRATIONS: Record<string, Migration> = {
         .column("id")
         .where(sql.ref("turn"), "=", "running")
         .execute();
+      await db.schema
+        .alterTable("sessions")
+        .addColumn("temporary", "integer", (column) => column.notNull().defaultTo(0))
+        .execute();
+      await db.schema
+        .createIndex("sessions_temporary")
+        .on("sessions")
+        .column("id")
+        .where(sql.ref("temporary"), "=", 1)
+        .execute();
       if (isPostgres(db)) await sql.raw(FOR_SEVERAL_HOSTS).execute(db);
     },
   },

@@ -2,7 +2,7 @@ import { type Kysely, sql } from "kysely";
 import type { SessionRow, Tables } from "./tables.ts";
 
 export type NewSession = Pick<SessionRow, "id" | "source" | "path" | "cwd" | "env" | "trust" | "model"> &
-  Partial<Pick<SessionRow, "thinking_level" | "parent_id" | "auto_close" | "preview">>;
+  Partial<Pick<SessionRow, "thinking_level" | "parent_id" | "auto_close" | "preview" | "temporary">>;
 export type SessionChanges = Partial<Omit<SessionRow, "id" | "created_at">>;
 
 export interface SessionQuery {
@@ -45,6 +45,15 @@ export class SessionStore {
     return query.limit(limit).execute();
   }
 
+  /** The temporary sessions with no host that were made by `time`. */
+  async temporary(time: number): Promise<string[]> {
+    const all = this.db
+      .selectFrom("sessions")
+      .select("id")
+      .where("temporary", "=", sql.lit(1 as const));
+    return (await all.where("owner", "is", null).where("created_at", "<=", time).execute()).map(({ id }) => id);
+  }
+
   /** The sessions with no host that were left in mid-turn, or with messages still to deliver. */
   async unfinished(): Promise<string[]> {
     const rows = await this.db
@@ -76,6 +85,7 @@ export async function insertSession(db: Kysely<Tables>, session: NewSession): Pr
     .insertInto("sessions")
     .values({
       auto_close: 0,
+      temporary: 0,
       ...session,
       search: [session.id, session.preview].join("\n").toLowerCase(),
       has_entry: 0,

@@ -32,6 +32,8 @@ export interface SessionRow {
   parent_id: string | null;
   /** Whether it is stopped once it has finished its work. */
   auto_close: Flag;
+  /** Whether it lasts only as long as the request that made it. */
+  temporary: Flag;
   /** The lease of the host that has it, where there are several. */
   owner: number | null;
   created_at: number;

@@ -73,7 +73,7 @@ export const openAiEndpoints = [
         ? sessions.getDefault()
         : named
           ? sessions.get(named)
-          : sessions.create({}));
+          : sessions.create({ temporary: !body.store }));
       if (named || body.store) outgoing.setHeader("X-Session-Id", session.id);
       else if (outgoing.destroyed) await sessions.erase(session.id);
       else outgoing.on("close", () => sessions.erase(session.id).catch(() => {}));
