@@ -1,10 +1,11 @@
+import { statSync } from "node:fs";
 import { basename } from "node:path";
 import { PiWebError } from "../protocol/errors.ts";
 import type { Params, Trust } from "../protocol/frames.ts";
 import type { SessionRow } from "../store/tables.ts";
 import type { HostSettings } from "./settings.ts";
 import { agentDirOf, findEntry } from "./source/entry.ts";
-import { readEnvFiles, withoutSecrets } from "./source/env-files.ts";
+import { envFiles, readEnvFiles, withoutSecrets } from "./source/env-files.ts";
 import { isInside } from "./source/paths.ts";
 import { BUILTIN_SOURCE, existingPath } from "./source/source.ts";
 
@@ -25,7 +26,7 @@ export function assignmentFor(record: SessionRow, settings: HostSettings, warn: 
 
   // A .env can run code, through NODE_OPTIONS for one. That adds nothing to an entry file, which runs regardless.
   const mayRunCode = entry !== undefined || (trust.dir.decision ?? trust.dir.otherwise);
-  if (!mayRunCode && dir !== settings.launchDir && Object.keys(readEnvFiles([dir])).length > 0) {
+  if (!mayRunCode && dir !== settings.launchDir && envFiles([dir]).some(hasText)) {
     warn(`${basename(dir)} is not trusted, so its .env is skipped. To load it, create the session with "trust": true.`);
   }
   const env = withoutSecrets({
@@ -42,6 +43,11 @@ export function assignmentFor(record: SessionRow, settings: HostSettings, warn: 
 /** The local folder that the command names is the user's own application, and needs no grant for what it carries. */
 export function isOwnAgent({ source }: Pick<SessionRow, "source">, settings: HostSettings): boolean {
   return source === settings.source.name && settings.source.type === "local" && source !== BUILTIN_SOURCE;
+}
+
+function hasText(file: string): boolean {
+  const stats = statSync(file, { throwIfNoEntry: false });
+  return !!stats?.isFile() && stats.size > 0;
 }
 
 function trustFor(dir: string, record: SessionRow, settings: HostSettings, isVouchedFor: boolean): Trust {

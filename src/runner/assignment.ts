@@ -99,7 +99,7 @@ export class Assignment implements BridgeContext {
     const panel = findPanel(definition, dir, this.log);
     if (panel) this.channel.notify("imports", { files: panel.files });
     const trustedDirs = new Set([...(dirTrusted ? [dir] : []), ...(cwdTrusted ? [cwd] : [])]);
-    const configs = readConfigs([...trustedDirs], this.log);
+    const configs = readConfigs([...trustedDirs]);
     this.extensions.flags = Object.assign({}, definition.flags, ...configs.all.map((config) => config.flags), flags);
 
     // A working folder that was asked for by name outranks the definition's wish.

@@ -7,6 +7,7 @@ import { join, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { withPathsFrom } from "../host/source/env-files.ts";
 import { Client } from "../protocol/client.ts";
 import { SCRIPTED_MODEL_VARIABLE } from "../protocol/constants.ts";
 import type { Delivery, Published } from "../protocol/events.ts";
@@ -82,7 +83,7 @@ export async function startAgent(
     cwd: home,
     // With a channel to this process, the host ends when that does, however it does.
     stdio: ["ignore", "pipe", "pipe", "ipc"],
-    env: {
+    env: withPathsFrom(process.cwd(), {
       ...process.env,
       XDG_CACHE_HOME: process.env.XDG_CACHE_HOME || join(homedir(), ".cache"),
       HOME: home,
@@ -91,11 +92,13 @@ export async function startAgent(
       PI_WEB_TOKEN: token,
       PI_WEB_WATCH: "off",
       PI_WEB_NOTIFY_URL: "",
+      PI_WEB_WORKSPACES: "",
+      PI_WEB_DATABASE: "",
       PI_WEB_DELIVERY_RETRY_MS: "off",
       PI_WEB_LAUNCHER: String(process.pid),
       [SCRIPTED_MODEL_VARIABLE]: model.url,
       ...env,
-    },
+    }),
   });
   const exited = once(host, "close");
   const stop = async () => {

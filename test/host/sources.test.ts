@@ -140,3 +140,33 @@ describe("trust", () => {
     expect(await session.log()).toContain("its .env is skipped");
   });
 });
+
+describe("an agent's settings files", () => {
+  test("a path in its .env is taken from its folder, whatever ends the lines", async () => {
+    const { machine, host } = await serve({
+      "index.ts": agent(1),
+      ".env": "PI_WEB_DATA_DIR=data\rPIZZAPI_ROUTES_FILE=./routes.json\r",
+      "routes.json": { routes: [{ eventType: "a:b", target: { kind: "spawn" } }] },
+    });
+    expect(existsSync(join(machine.agentDir, "data/pi-web.db"))).toBe(true);
+    expect((await host.get("/api/routes")).body.routes).toMatchObject([{ eventType: "a:b" }]);
+  });
+
+  test.each([
+    ["a UTF-16 .env", { ".env": Buffer.from("\uFEFFA=1", "utf16le") }, /save \S+\.env as UTF-8/],
+    [
+      "a Latin-1 routes file",
+      { ".env": "PIZZAPI_ROUTES_FILE=r.json", "r.json": Buffer.from('{"routes":[],"é":1}', "latin1") },
+      /save \S+r\.json as UTF-8/,
+    ],
+    [
+      "a config.json that is not JSON",
+      { ".pizzapi/config.json": '{"flags":{"guard":true,}}' },
+      /config\.json must be JSON/,
+    ],
+  ])("%s stops the start", async (_, files, message) => {
+    const machine = await newMachine();
+    machine.write({ "index.ts": agent(1), ...files });
+    expect(await machine.launch().exited).toMatchObject({ exitCode: 1, output: expect.stringMatching(message) });
+  });
+});
