@@ -1,14 +1,15 @@
-import { fstatSync, openAsBlob, statSync } from "node:fs";
+import { existsSync, fstatSync, openAsBlob, statSync } from "node:fs";
 import { constants } from "node:os";
 import { basename, resolve } from "node:path";
 import { text as readAll } from "node:stream/consumers";
 
+import { mayHaveEntry } from "../host/source/entry.ts";
+import { BUILTIN_SOURCE } from "../host/source/source.ts";
 import type { UiRequest } from "../protocol/agent.ts";
 import type { Client } from "../protocol/client.ts";
-import { DIALOG_METHODS } from "../protocol/constants.ts";
 import { messageOf, PiWebError, toPiWebError } from "../protocol/errors.ts";
 import type { Answered, AskEvent } from "../protocol/http.ts";
-import type { Chunk, StreamEvent } from "../protocol/stream.ts";
+import type { Chunk } from "../protocol/stream.ts";
 import { type ConnectOptions, connect, openScratchHost } from "./connect.ts";
 import type { HostFlags } from "./flags.ts";
 import { untilSignal } from "./signals.ts";
@@ -51,10 +52,11 @@ export async function run(
       resumeId ? { resumeId } : wanted,
     ));
 
-    const asked = ask(client, sessionId, { message, files }, printer);
+    const stop = new AbortController();
+    const asked = ask(client, sessionId, { message, files, signal: stop.signal }, printer);
     const outcome = await Promise.race([asked, signalled]);
     if (typeof outcome === "string") {
-      await client.call("POST", `/api/sessions/${sessionId}/abort`);
+      stop.abort();
       await asked.catch(() => {});
       printer.end();
       return 128 + constants.signals[outcome];
@@ -69,10 +71,19 @@ export async function run(
   }
 }
 
+/** Whether a lone argument names an agent. Taken for a prompt, it would run another one, perhaps with a shell. */
+export function isSource(text = ""): boolean {
+  if (text === BUILTIN_SOURCE || /^(\.\.?|(\.\.?|~)[\\/]\S*|git:\S+)$/.test(text)) return true;
+  return (
+    existsSync(text) &&
+    (/[\\/]/.test(text) || (statSync(text).isDirectory() && mayHaveEntry({ source: text, path: text })))
+  );
+}
+
 async function ask(
   client: Client,
   sessionId: string,
-  { message, files }: { message: string; files: string[] },
+  { message, files, signal }: { message: string; files: string[]; signal: AbortSignal },
   printer: Printer,
 ): Promise<Answered> {
   const path = `/api/sessions/${sessionId}`;
@@ -81,7 +92,7 @@ async function ask(
     const form = new FormData();
     form.append("file", await openAsBlob(file), basename(file));
     attachmentIds.push(
-      (await client.call<{ attachment: { id: string } }>("POST", `${path}/attachments`, form)).attachment.id,
+      (await client.call<{ attachment: { id: string } }>("POST", `${path}/attachments`, form, signal)).attachment.id,
     );
   }
   const onDialog = ({ id, title }: UiRequest) => {
@@ -92,27 +103,18 @@ async function ask(
     console.error(paint("yellow", `Nobody is here to answer "${title}", so it is cancelled.`));
     client.call("POST", `${path}/ui-response`, { id, cancelled: true }).catch(() => {});
   };
-  const onEvent = (event: StreamEvent) => {
-    const request =
-      event.kind === "control" && event.payload.control === "extension-ui" ? event.payload.request : undefined;
-    if (request && DIALOG_METHODS.some((method) => method === request.method)) onDialog(request);
+  let last: AskEvent | undefined;
+  const onEvent = (event: AskEvent) => {
+    last = event;
+    if ("chunk" in event) printer.print(event.chunk);
+    if ("dialog" in event) onDialog(event.dialog);
   };
-  const stop = new AbortController();
-  await client.follow(`${path}/stream`, undefined, onEvent, stop.signal);
-  try {
-    let last: AskEvent | undefined;
-    const onPart = (event: AskEvent) => {
-      last = event;
-      if ("chunk" in event) printer.print(event.chunk);
-    };
-    await (await client.follow(`${path}/ask`, { message, attachmentIds, stream: true }, onPart)).closed;
-    if (last && "answer" in last) return last.answer;
-    throw last && "error" in last
-      ? PiWebError.from(last.error)
-      : new PiWebError("TURN_FAILED", "The host went away before the reply ended.");
-  } finally {
-    stop.abort();
-  }
+  const body = { message, attachmentIds, stream: true, cancelOnLeave: true };
+  await (await client.follow(`${path}/ask`, body, onEvent, signal)).closed;
+  if (last && "answer" in last) return last.answer;
+  throw last && "error" in last
+    ? PiWebError.from(last.error)
+    : new PiWebError("TURN_FAILED", "The host went away before the reply ended.");
 }
 
 /** With a prompt, only what is plainly being piped or redirected in: an inherited socket may never end. */

@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
-import type { InboxItem, Tokens } from "../protocol/agent.ts";
+import type { InboxItem, Tokens, UiRequest } from "../protocol/agent.ts";
 import { PiWebError } from "../protocol/errors.ts";
 import type { Answered } from "../protocol/http.ts";
 import type { Chunk } from "../protocol/stream.ts";
+import type { MessageNews } from "./bridges/inbox.ts";
 import type { Session } from "./session.ts";
 
 type End = Extract<Chunk, { type: "error" }> | { type: "finish" | "abort" };
@@ -15,23 +16,44 @@ export class Reply {
   readonly usage: Tokens = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, cost: 0 };
 
   readonly #end = Promise.withResolvers<End>();
-  /** What has come before the reply's start is known. A command has no message of its own to mark that. */
-  #earlier: Chunk[] | undefined = [];
-  #isCommand = false;
+  /**
+   * `starting`: the session, with no turn running, has the message in its hooks. `guest`: it is a command amid
+   * another's turn, of which nothing is its own but its shell's output.
+   */
+  #stage: "waiting" | "starting" | "running" | "guest" | "over" = "waiting";
+  /** What has come while it was starting. An extension that handles the message may have begun the reply. */
+  #earlier: Chunk[] = [];
+  /** How the message's command has ended, if it is one. */
+  #command?: End | "running";
+  /** The commands of others that run meanwhile, and the last failure of one, with which the turn then ends. */
+  readonly #guests = new Set<string>();
+  #guestError?: string;
+  #isCancelled = false;
   /** The model's step under way. Its `start-step` is held back until it is known to be this reply's. */
   #step = { text: "", hasCalls: false, isShown: false };
-  /** Whether the last step called no tool, and so could be the last of all. */
-  #isAnswered = false;
+  /** Whether the last step could be the last of all. Absent until one has ended. */
+  #isAnswered?: boolean;
   #stepError?: string;
   #onChunk?: (chunk: Chunk) => void;
   readonly #unread: Chunk[] = [];
+  #onDialog?: (request: UiRequest) => void;
+  readonly #unreadDialogs: UiRequest[] = [];
   readonly #listener = (chunk: Chunk | null) => (chunk ? this.#hear(chunk) : this.#fail("The session has ended."));
+  readonly #newsListener = (news: MessageNews) => this.#learn(news);
+  /** A dialog does not say who opened it. It is taken for that of whoever came last into the turn. */
+  readonly #dialogListener = (request: UiRequest) => {
+    if (this.#stage === "waiting" || this.#guests.size > 0) return;
+    if (this.#onDialog) this.#onDialog(request);
+    else this.#unreadDialogs.push(request);
+  };
 
   private constructor(
     private readonly session: Session,
     readonly messageId: string,
   ) {
     session.stream.listeners.add(this.#listener);
+    session.bridges.inbox.listeners.add(this.#newsListener);
+    session.bridges.dialogs.listeners.add(this.#dialogListener);
   }
 
   /** Settles once the message is stored, and rejects if it is refused. */
@@ -41,9 +63,7 @@ export class Reply {
   ): Promise<Reply> {
     const reply = new Reply(session, id);
     try {
-      await session.bridges.inbox.add({ id, ...message }, (how) =>
-        how === "handled" ? reply.#followCommand() : reply.#fail(how.message),
-      );
+      await session.bridges.inbox.add({ id, ...message });
       return reply;
     } catch (error) {
       reply.leave();
@@ -51,14 +71,24 @@ export class Reply {
     }
   }
 
-  /** The reply that is under way, from its start. */
-  static resume(session: Session): Reply | undefined {
+  /** From its start, the reply to that message if it is under way or still to come; with none named, to the latest. */
+  static resume(session: Session, messageId?: string): Reply | undefined {
     const chunks = session.stream.turnSoFar();
-    if (chunks.length === 0) return undefined;
-    const reply = new Reply(session, "");
-    const from = chunks.findLastIndex((chunk) => chunk.type === "data-pi-message" && chunk.data.role === "user");
-    reply.#begin(chunks.slice(from + 1));
-    return reply;
+    const from = chunks.findLastIndex((chunk) => {
+      const message = userMessageIn(chunk);
+      return message && (!messageId || message.messageId === messageId);
+    });
+    const hasBegun = messageId ? from >= 0 : chunks.length > 0;
+    if (!hasBegun && !(messageId && session.bridges.inbox.has(messageId))) return undefined;
+    const reply = new Reply(session, messageId ?? "");
+    if (hasBegun) reply.#begin(chunks.slice(from + 1));
+    return reply.#stage === "over" ? undefined : reply;
+  }
+
+  /** Passes on each dialog that this reply opens. */
+  followDialogs(onDialog: (request: UiRequest) => void): void {
+    this.#onDialog = onDialog;
+    for (const request of this.#unreadDialogs.splice(0)) onDialog(request);
   }
 
   /** Passes on each chunk, from the first, and settles with the one that would come last. */
@@ -79,36 +109,79 @@ export class Reply {
 
   /** Stops listening. The turn goes on. */
   leave(end: End = { type: "abort" }): void {
-    this.session.stream.listeners.delete(this.#listener);
+    const { stream, bridges } = this.session;
+    this.#stage = "over";
+    stream.listeners.delete(this.#listener);
+    bridges.inbox.listeners.delete(this.#newsListener);
+    bridges.dialogs.listeners.delete(this.#dialogListener);
     this.#end.resolve(end);
   }
 
-  #fail(errorText: string): void {
-    this.leave({ type: "error", errorText });
+  /** Withdraws the message if it still waits, and aborts the turn only if that is its own. */
+  cancel(): void {
+    const stage = this.#stage;
+    this.#isCancelled = true;
+    if (stage === "waiting") return void this.session.bridges.inbox.withdraw(this.messageId).catch(() => this.leave());
+    if (stage === "starting" || stage === "running") this.session.call("abort", {}).catch(() => {});
+    this.leave();
   }
 
-  #followCommand(): void {
-    this.#isCommand = true;
-    this.#begin(this.#earlier ?? []);
+  #fail(errorText: string): void {
+    this.leave(endWith(errorText));
+  }
+
+  #learn(news: MessageNews): void {
+    if (news.itemId !== this.messageId) {
+      if (news.type === "command_start" && this.#stage !== "waiting") this.#guests.add(news.itemId);
+      if (news.type === "command_end") this.#guests.delete(news.itemId);
+      if (news.type === "command_end") this.#guestError = news.errorText ?? this.#guestError;
+    } else if (news.type === "lost") this.#fail(news.error.message);
+    else if (news.type === "handed_over") {
+      const { turn, dialogs } = this.session.bridges;
+      this.#stage = turn.isBusy ? "waiting" : "starting";
+      // One from the session's start holds the message up.
+      for (const { request } of dialogs.open) this.#dialogListener(request);
+    } else if (news.type === "command_start") {
+      this.#command = "running";
+      if (news.isGuest) this.#stage = "guest";
+      else this.#begin(this.#earlier);
+    } else {
+      this.#command = endWith(news.errorText);
+      if (this.#stage === "guest") this.leave(this.#command);
+    }
   }
 
   #begin(chunks: readonly Chunk[]): void {
-    this.#earlier = undefined;
-    for (const chunk of chunks) if (this.session.stream.listeners.has(this.#listener)) this.#hear(chunk);
+    this.#stage = "running";
+    this.#earlier = [];
+    if (this.#isCancelled) this.cancel();
+    for (const chunk of chunks) this.#hear(chunk);
   }
 
   #hear(chunk: Chunk): void {
-    const message = chunk.type === "data-pi-message" && chunk.data.role === "user" ? chunk.data : undefined;
-    if (this.#earlier) {
+    const stage = this.#stage;
+    const message = userMessageIn(chunk);
+    if (stage === "over") return;
+    if (stage === "waiting" || stage === "starting") {
       if (message?.messageId === this.messageId) this.#begin([]);
       else if (chunk.type === "start") this.#earlier = [];
-      else if (isEnd(chunk) || this.#earlier.length < 1000) this.#earlier.push(chunk);
-    } else if (isEnd(chunk)) this.leave(chunk);
-    // Another's message after a final step starts another's reply. Amid tool calls it only steers this one.
-    else if (message && this.#isAnswered && !this.#isCommand)
-      this.leave(this.#stepError ? { type: "error", errorText: this.#stepError } : { type: "finish" });
-    else if (!message && chunk.type !== "start" && chunk.type !== "start-step" && chunk.type !== "data-pi-queue")
-      this.#take(chunk);
+      else if (stage === "starting" && this.#earlier.length < 1000) this.#earlier.push(chunk);
+    } else if (isEnd(chunk))
+      this.leave(chunk.type === "error" && chunk.errorText === this.#guestError ? endWith(this.#stepError) : chunk);
+    else if (chunk.type === "data-pi-shell") {
+      if (chunk.data.id === this.messageId || !this.messageId) this.#take(chunk);
+    } else if (stage === "guest") return;
+    else if (message) this.#meet(message.messageId);
+    else if (chunk.type !== "start" && chunk.type !== "start-step" && chunk.type !== "data-pi-queue") this.#take(chunk);
+  }
+
+  /** Another's message after a final step starts another's reply. Amid tool calls it only steers this one. */
+  #meet(messageId: string | undefined): void {
+    const command = this.#command;
+    // A command may prompt the agent itself, with messages that have no id, or may take no step at all.
+    if (command ? !messageId || this.#isAnswered === false : !this.#isAnswered) return;
+    if (command === "running") this.#stage = "guest";
+    else this.leave(command?.type === "error" ? command : endWith(this.#stepError));
   }
 
   #take(chunk: Chunk): void {
@@ -129,7 +202,7 @@ export class Reply {
     else if (chunk.type === "finish-step") {
       for (const [key, amount] of Object.entries(chunk.usage ?? {})) this.usage[key as keyof Tokens] += amount;
       this.text = step.text;
-      this.#isAnswered = !step.hasCalls;
+      this.#isAnswered = !step.hasCalls || !!chunk.terminated;
       this.#stepError = chunk.errorText;
       this.#step = { text: "", hasCalls: false, isShown: false };
     }
@@ -140,6 +213,14 @@ export class Reply {
     if (this.#onChunk) this.#onChunk(chunk);
     else this.#unread.push(chunk);
   }
+}
+
+function userMessageIn(chunk: Chunk) {
+  return chunk.type === "data-pi-message" && chunk.data.role === "user" ? chunk.data : undefined;
+}
+
+function endWith(errorText: string | undefined): End {
+  return errorText ? { type: "error", errorText } : { type: "finish" };
 }
 
 function isEnd(chunk: Chunk): chunk is End {

@@ -31,9 +31,11 @@ export const messageEndpoints = [
       response: Answered,
     },
     async ({ c, session, body }) => {
-      const reply = whileConnected(c, await Reply.to(session, await toItem(c, session, body, "followUp")));
+      const reply = await Reply.to(session, await toItem(c, session, body, "followUp"));
+      whileConnected(c, reply, body.cancelOnLeave ? "cancel" : "leave");
       if (!body.stream) return reply.whole();
       const events = openEvents(c, {});
+      reply.followDialogs((dialog) => events.send({ dialog }));
       void reply
         .whole((chunk) => events.send({ chunk }))
         .then(

@@ -180,6 +180,7 @@ export const commands = {
   // pi's commands, of which the runner extends the first six.
   extension_ui_response: command(UiResponse, z.void()),
   abort: command(Nothing, z.void()),
+  take_back: command(Nothing, z.array(z.string()).describe("The inbox items that were in pi's queues")),
   clear_queue: command(
     Nothing,
     Queue.extend({
@@ -230,7 +231,7 @@ export const requests = {
     StoredAttachment,
   ),
   host_tool: command(z.object({ name: z.string(), args: PiObject }), PiObject),
-  publish_event: command(z.object({ event: z.unknown() }), Published),
+  publish_event: command(z.object({ event: z.unknown(), sender: InboxItem.shape.sender }), Published),
   read_overlay: command(z.object({ dir: z.string() }), SessionOverlay),
   route_prompt: command(
     InboxItem.pick({ behavior: true, sender: true }).extend({ message: z.string().regex(/\S/, "must not be blank") }),
@@ -278,6 +279,8 @@ export const notices = {
     taken: z.array(z.string()).describe("Those that it took"),
   }),
   shell: ShellEvent,
+  command_start: z.object({ itemId: z.string(), isGuest: z.boolean().describe("It runs amid another's turn") }),
+  command_end: z.object({ itemId: z.string(), errorText: z.string().optional() }),
   usage: Usage,
   display_reset: Nothing,
   providers_at_work: z.object({ files: z.array(z.string()) }),

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { Disposition, ErrorBody, Image, LogLevel, StreamingBehavior, Tokens, Usage } from "./agent.ts";
+import { Disposition, ErrorBody, Image, LogLevel, StreamingBehavior, Tokens, type UiRequest, Usage } from "./agent.ts";
 import { HistoryMessage } from "./history.ts";
 import { isStateKey, KEY_RULE, NO_REV } from "./state-value.ts";
 import { type Chunk, LifecycleState } from "./stream.ts";
@@ -104,9 +104,15 @@ export const Ask = QueuedMessage.safeExtend({
   stream: z
     .boolean()
     .optional()
-    .describe("Send server-sent events instead: each { chunk } of this reply, then { answer } or { error }"),
+    .describe(
+      "Send server-sent events instead: each { chunk } and { dialog } of this reply, then { answer } or { error }",
+    ),
+  cancelOnLeave: z
+    .boolean()
+    .optional()
+    .describe("If the caller leaves, withdraw the message, or abort its reply if that has begun"),
 });
-export type AskEvent = { chunk: Chunk } | { answer: Answered } | { error: ErrorBody };
+export type AskEvent = { chunk: Chunk } | { dialog: UiRequest } | { answer: Answered } | { error: ErrorBody };
 
 export const HistoryQuery = z.object({
   limit: count(10_000).optional().describe("Only the last so many; all by default"),

@@ -18,6 +18,7 @@ export const Chunk = z.discriminatedUnion("type", [
   chunk("finish-step", {
     usage: Tokens.optional(),
     errorText: z.string().optional().describe("If the step failed, though it may be tried again"),
+    terminated: z.literal(true).optional().describe("Its tools all asked that no step follow"),
   }),
   chunk("error", { errorText: z.string() }),
   z.object({ type: z.enum(["text-start", "text-end", "reasoning-start", "reasoning-end"]), id: z.string() }),

@@ -1,9 +1,9 @@
-import { randomUUID } from "node:crypto";
 import type { AgentSession } from "@earendil-works/pi-coding-agent";
+import type { InboxItem } from "../protocol/agent.ts";
 import type { BridgeContext } from "./bridges/bridge.ts";
 
 /** What a message runs instead of going to the model, if it is a command or shell input. */
-export function commandIn(message: string, context: BridgeContext): (() => Promise<unknown>) | undefined {
+export function commandIn({ id, message }: InboxItem, context: BridgeContext): (() => Promise<unknown>) | undefined {
   const { session, runtime, agent } = context;
   const [, name = "", args] = /^\/(\S+)(?:\s+([\s\S]*))?$/.exec(message) ?? [];
   if (session.extensionRunner.getCommand(name)) {
@@ -20,16 +20,14 @@ export function commandIn(message: string, context: BridgeContext): (() => Promi
   // An agent that has no shell may be passed a stranger's text, which must stay text.
   const hasShell = () => session.getActiveToolNames().includes("bash") || session.hasExtensionHandlers("user_bash");
   if (!command || !(agent.definition.shellInput ?? hasShell())) return undefined;
-  return () => runShell(session, command, bangs === "!!", context);
+  return () => runShell(session, { id, command, excludeFromContext: bangs === "!!" }, context);
 }
 
 async function runShell(
   session: AgentSession,
-  command: string,
-  excludeFromContext: boolean,
+  { id, command, excludeFromContext }: { id: string; command: string; excludeFromContext: boolean },
   { channel }: BridgeContext,
 ) {
-  const id = randomUUID();
   const onOutput = (output: string) => channel.notify("shell", { id, phase: "output", output });
   channel.notify("shell", { id, phase: "start", command, excludeFromContext });
   let result: Awaited<ReturnType<AgentSession["executeBash"]>> | undefined;

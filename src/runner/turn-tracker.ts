@@ -32,6 +32,10 @@ export class TurnTracker {
     });
   }
 
+  get isBusy(): boolean {
+    return this.#busy;
+  }
+
   start(): void {
     if (this.#busy) return;
     this.#busy = true;
@@ -39,15 +43,17 @@ export class TurnTracker {
     this.channel.notify("busy", {});
   }
 
-  /** Runs `work` as a turn, or as part of the running one. The host hears of it first, and so never asks twice. */
-  run(work: () => Promise<unknown>): void {
+  /** Runs a command, named by its item or shortcut, as a turn, or as part of the running one. The host hears of it first, and so never asks twice. */
+  run(itemId: string, work: () => Promise<unknown>): void {
+    const isGuest = this.#busy;
     this.start();
+    this.channel.notify("command_start", { itemId, isGuest });
     void this.#track(async () => {
       await new Promise((resolve) => setImmediate(resolve));
       this.channel.flush();
-      await work().catch((error) => {
-        this.#outcome.errorText = messageOf(error);
-      });
+      const errorText = await work().then(() => undefined, messageOf);
+      if (errorText !== undefined) this.#outcome.errorText = errorText;
+      this.channel.notify("command_end", { itemId, errorText });
     });
   }
 

@@ -2,11 +2,13 @@ import { Chat } from "@ai-sdk/react";
 import { DefaultChatTransport } from "ai";
 import OpenAI from "openai";
 import { describe, expect, test } from "vitest";
-import { ok, PNG, refusal, serveForAll, TOKEN, textOf, tool, until } from "../support/index.ts";
+import { ok, PNG, refusal, serve, serveForAll, TOKEN, textOf, tool, until } from "../support/index.ts";
 
 const AGENT = `export default { systemPrompt: "Be brief.", noTools: "builtin",
-  customTools: [${tool("weather", 'return "Sunny in " + args.city')}, ${tool("fail", 'throw new Error("no luck")')}],
-  extensions: [(pi) => pi.registerCommand("quiet", { handler() {} })] };`;
+  customTools: [${tool("weather", 'return "Sunny in " + args.city')}, ${tool("fail", 'throw new Error("no luck")')},
+    ${tool("last", "return { content: [], details: {}, terminate: true }")}], shellInput: true,
+  extensions: [(pi) => pi.registerCommand("quiet", { handler() {} }),
+    (pi) => pi.on("input", ({ text }) => ({ action: text === "swallowed" ? "handled" : "continue" }))] };`;
 
 const it = serveForAll(AGENT, { args: ["--allow-origin", "http://localhost:5173/"] });
 const lastRequest = () => it.model.requests.at(-1).messages.map((message) => `${message.role}: ${textOf(message)}`);
@@ -16,6 +18,9 @@ function held(...deltas) {
   it.model.script.push({ deltas, hold: promise });
   return resolve;
 }
+
+const untilTaken = () => until(() => it.model.script.length === 0);
+const untilQueued = (session) => until(async () => (await session.get("/queue")).body.followUp.length === 1);
 
 describe("ask", () => {
   const ask = (session, message) => session.post("/ask", { message });
@@ -51,6 +56,39 @@ describe("ask", () => {
     const [bad, good] = await Promise.all([ask(session, "bad"), ask(session, "good")]);
     expect([refusal(bad), good.body.text]).toEqual(["502 TURN_FAILED", "echo: good"]);
     expect(ok(await ask(session, "/quiet")).text).toBe("");
+  });
+
+  test("a reply that a tool ends does not run on into the next", async () => {
+    const session = await it.host.create();
+    const { promise: hold, resolve: release } = Promise.withResolvers();
+    it.model.script.push({ deltas: ["Done."], tool: "last", hold });
+    const first = ask(session, "first");
+    await untilTaken();
+    const second = ask(session, "second");
+    await untilQueued(session);
+    release();
+    expect([ok(await first), ok(await second)]).toMatchObject([
+      { text: "Done.", toolCalls: [{ name: "last" }], usage: { input: 10 } },
+      { text: "echo: second", toolCalls: [], usage: { input: 10 } },
+    ]);
+  });
+
+  test("a command amid another's turn has only its own output and failure", async () => {
+    const session = await it.host.create();
+    const release = held("Mine", " alone");
+    const running = session.post("/ask", { message: "first", stream: true });
+    await untilTaken();
+    for (const [message, text] of [
+      ["/quiet", ""],
+      ["swallowed", ""],
+      ["!echo hush", "hush\n"],
+    ])
+      expect(ok(await ask(session, message))).toMatchObject({ text, usage: { input: 0 } });
+    await session.send("/compact");
+    release();
+    const { text } = await running;
+    expect(text).toContain('"text":"Mine alone"');
+    expect(text).not.toContain("hush");
   });
 
   test("one that is cleared, aborted or stopped is told so", async () => {
@@ -117,6 +155,41 @@ describe("the AI SDK's chat", () => {
     expect(textsOf(chat).at(-1)).toBe("Ana, of course");
     await chat.sendMessage({ text: "My name is Lin", messageId: "a" });
     expect(lastRequest().slice(1)).toEqual(["user: My name is Lin"]);
+  });
+
+  test("on a shared session, nothing is run twice, and going back costs a colleague nothing", async () => {
+    const session = await it.host.create();
+    const messages = [{ id: "m", role: "user", parts: [{ type: "text", text: "Mine" }] }];
+    const post = (trigger) => it.host.post("/api/chat", { id: session.id, messages, trigger });
+    ok(await post());
+    expect(refusal(await post())).toBe("409 CONFLICT");
+    ok(await post("regenerate-message"));
+    const release = held("Theirs");
+    const theirs = session.post("/ask", { message: "Later" });
+    await untilTaken();
+    expect(refusal(await post("regenerate-message"))).toBe("409 CONFLICT");
+    release();
+    ok(await theirs);
+    expect(refusal(await post("regenerate-message"))).toBe("409 CONFLICT");
+    expect(await session.history()).toEqual([
+      "user: Mine",
+      "assistant: echo: Mine",
+      "user: Later",
+      "assistant: Theirs",
+    ]);
+  });
+
+  test("resumes its own reply while its message still waits", async () => {
+    const session = await it.host.create();
+    const release = held("Theirs");
+    await session.send("First");
+    await untilTaken();
+    const sent = open(session.id).sendMessage({ text: "Mine" });
+    await untilQueued(session);
+    const resumed = await fetch(`${it.host.url}/api/chat/${session.id}/stream`, { headers: { "x-api-key": TOKEN } });
+    release();
+    await sent;
+    expect((await resumed.text()).match(/"delta":"[^"]*"/g)).toEqual(['"delta":"echo: Mine"']);
   });
 
   test("resumes a reply that is under way, and finds none when none is", async () => {
@@ -205,6 +278,24 @@ describe("the openai package", () => {
     await expect(create([user("Hi")], { session_id: "nope" })).rejects.toMatchObject({ status: 404 });
   });
 });
+
+test.each(["SIGKILL", "SIGTERM"])(
+  "a completion that %s cuts off is erased at the next start, unless stored",
+  async (signal) => {
+    const { machine, host, model } = await serve(AGENT);
+    model.respond = () => ({ deltas: ["Never"], hold: new Promise(() => {}) });
+    for (const store of [false, true])
+      host
+        .post("/v1/chat/completions", { messages: [{ role: "user", content: `store ${store}` }], store })
+        .catch(() => {});
+    const previews = async (one) => ok(await one.get("/api/sessions?q=store")).sessions.map(({ preview }) => preview);
+    await until(async () => model.requests.length === 2 && (await previews(host)).length === 2, 30_000);
+    await host.stop(signal);
+    const next = await machine.serve();
+    await expect.poll(() => previews(next), { timeout: 10_000 }).toEqual(["store true"]);
+    expect(model.requests).toHaveLength(2);
+  },
+);
 
 test("--allow-origin admits that site's pages, with a token and never with the cookie", async () => {
   const { host } = it;

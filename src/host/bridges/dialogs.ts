@@ -17,6 +17,8 @@ export interface Dialog {
 
 /** Holds the dialogs that extensions have open, so that one survives a reconnect. */
 export class DialogsBridge implements Bridge {
+  /** Told of each that opens. */
+  readonly listeners = new Set<(request: UiRequest) => void>();
   readonly #dialogs = new Map<string, Dialog>();
 
   readonly frames: FrameHandlers = {
@@ -26,6 +28,7 @@ export class DialogsBridge implements Bridge {
       const dialog = { request, since: Date.now(), isAnswered: false };
       this.#dialogs.set(request.id, dialog);
       for (const bridge of this.session.allBridges) bridge.dialogOpened?.(dialog);
+      for (const listener of this.listeners) listener(request);
       this.session.lifecycle.changed();
       this.session.stream.control({ control: "extension-ui", request });
     },

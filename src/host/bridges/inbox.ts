@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import PQueue from "p-queue";
 import type { Disposition, InboxItem, Queue } from "../../protocol/agent.ts";
 import { PiWebError, toPiWebError } from "../../protocol/errors.ts";
+import type { Notice } from "../../protocol/frames.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import type { Control } from "../../protocol/stream.ts";
 import { NotHere } from "../peers.ts";
@@ -23,10 +24,18 @@ interface Entry {
   crashes: number;
   /** Present while the sender is still waiting. */
   sender?: PromiseWithResolvers<Disposition>;
-  onLost?(how: "handled" | PiWebError): void;
   /** On an item that is stored elsewhere, whose owner deals with a failure. Users neither see nor clear it. */
   owner?: PromiseWithResolvers<"arrived" | "handled">;
 }
+
+/** What becomes of a message, besides what the stream tells. */
+export type MessageNews = { itemId: string } & (
+  | { type: "handed_over" }
+  | ({ type: "command_start" } & Notice<"command_start">)
+  | ({ type: "command_end" } & Notice<"command_end">)
+  /** It has left the queue, or is stuck there, without reaching the transcript. */
+  | { type: "lost"; error: PiWebError }
+);
 
 type Message = Omit<InboxItem, "id"> & { id?: string };
 
@@ -34,12 +43,15 @@ const NO_QUEUE: Queue = { steering: [], followUp: [] };
 
 /** Messages from the moment they are accepted until they are in the transcript, handed to pi one at a time. */
 export class InboxBridge implements Bridge {
+  readonly listeners = new Set<(news: MessageNews) => void>();
   readonly #entries = new Map<string, Entry>();
   readonly #deliveries = new PQueue({ concurrency: 1 });
   #piQueue = NO_QUEUE;
   #delivering?: Entry;
 
   readonly frames: FrameHandlers = {
+    command_start: (notice) => this.#tell({ ...notice, type: "command_start" }),
+    command_end: (notice) => this.#tell({ ...notice, type: "command_end" }),
     queue_update: ({ steering, followUp }) => {
       this.#piQueue = { steering: [...steering], followUp: [...followUp] };
       this.session.stream.chunk({ type: "data-pi-queue", data: this.queue });
@@ -76,13 +88,12 @@ export class InboxBridge implements Bridge {
     for (const item of items) this.#entries.set(item.id, { item, stage: "waiting", crashes: 0 });
   }
 
-  /** `onLost` hears if it leaves the queue, or is stuck there, without reaching the transcript. */
-  async add(message: Message, onLost?: Entry["onLost"]): Promise<{ messageId: string; disposition: Disposition }> {
+  async add(message: Message): Promise<{ messageId: string; disposition: Disposition }> {
     const { isDraining, peers } = this.session.host;
     if (isDraining) throw peers.isShared ? new NotHere() : shuttingDown();
     const sender = Promise.withResolvers<Disposition>();
     // Inside `use`, so that a session that cannot run refuses the message instead of keeping it.
-    const entry = await this.session.lifecycle.use(() => this.#accept(message, { sender, onLost }));
+    const entry = await this.session.lifecycle.use(() => this.#accept(message, sender));
     const { item } = entry;
     const timer = setTimeout(() => {
       sender.resolve("queued");
@@ -99,8 +110,10 @@ export class InboxBridge implements Bridge {
 
   /** Stores a message from the session's own runner, and waits for nothing more: that runner's frames wait for this. */
   async post(message: Message): Promise<{ messageId: string; disposition: Disposition }> {
+    // Among several hosts, the message goes with the session.
+    if (this.session.host.isDraining && !this.session.host.peers.isShared) throw shuttingDown();
     const disposition = this.session.isEngaged ? "queued" : "started";
-    return { messageId: (await this.#accept(message, {})).item.id, disposition };
+    return { messageId: (await this.#accept(message)).item.id, disposition };
   }
 
   /** Takes an item that its owner has stored. Settles once it is in the transcript, was handled, or cannot be. */
@@ -125,9 +138,28 @@ export class InboxBridge implements Bridge {
       this.#entries.get(id)?.owner ? "owned" : "sent",
     );
     this.takeBack(owned);
+    // Its delivery has ended as if it were handled, which may have removed it already.
+    for (const { item } of cancelled) this.#tellCleared(item.id);
     await this.#remove([...sent, ...cancelled.map(({ item }) => item.id)]);
     this.#publish();
     return cleared;
+  }
+
+  /** Removes one message, unless it is too late. Those queued with it keep their order. */
+  async withdraw(id: string): Promise<void> {
+    const isHeld = () => this.#inStage("waiting", "parked").some(({ item }) => item.id === id);
+    // Between deliveries, so that none overtakes those that are taken back with it.
+    const takeOut = async () => {
+      const isInPi = this.#entries.get(id)?.stage === "queued";
+      if (isInPi) this.takeBack(await this.session.call("take_back", {}, 5000));
+      if (isHeld()) await this.#remove([id]);
+    };
+    try {
+      await (isHeld() ? takeOut() : this.#deliveries.add(takeOut));
+    } finally {
+      this.deliver();
+      this.#publish();
+    }
   }
 
   /** The mirror has seen these in the transcript, and taken them out of the store. */
@@ -188,10 +220,7 @@ export class InboxBridge implements Bridge {
     });
   }
 
-  async #accept(
-    { id = randomUUID(), ...message }: Message,
-    listeners: Pick<Entry, "sender" | "onLost">,
-  ): Promise<Entry> {
+  async #accept({ id = randomUUID(), ...message }: Message, sender?: Entry["sender"]): Promise<Entry> {
     const { session } = this;
 
     if (this.#entries.has(id)) throw new PiWebError("INVALID_REQUEST", "A message with that id is already waiting.");
@@ -200,7 +229,7 @@ export class InboxBridge implements Bridge {
     }
     // Someone has taken the session up, and it must not close on them.
     if (session.record.auto_close) await session.update({ auto_close: 0 });
-    const entry: Entry = { item: { id, ...message }, stage: "waiting", crashes: 0, ...listeners };
+    const entry: Entry = { item: { id, ...message }, stage: "waiting", crashes: 0, sender };
     await session.host.store.inbox.add(session.id, entry.item);
     this.#entries.set(id, entry);
     session.bridges.display.forgetEditorText();
@@ -214,6 +243,7 @@ export class InboxBridge implements Bridge {
     entry.stage = "delivering";
     this.#delivering = entry;
     this.session.lifecycle.changed();
+    this.#tell({ type: "handed_over", itemId: entry.item.id });
     try {
       const disposition = await runner.call("deliver", { item: entry.item });
       if (disposition !== "handled" && entry.stage === "delivering") entry.stage = disposition;
@@ -237,7 +267,7 @@ export class InboxBridge implements Bridge {
   /** The session cannot run for now. A message of its own stays for the next runner. */
   #giveUp(entry: Entry, error: PiWebError): void {
     if (entry.owner) this.#park(entry, error);
-    else entry.onLost?.(error);
+    else this.#tell({ type: "lost", itemId: entry.item.id, error });
   }
 
   #park(entry: Entry, error: PiWebError): void {
@@ -248,7 +278,7 @@ export class InboxBridge implements Bridge {
     }
     const { code, message } = error;
     entry.stage = "parked";
-    entry.onLost?.(error);
+    this.#tell({ type: "lost", itemId: entry.item.id, error });
     const text = `A message could not be delivered and stays in the queue. ${message}`;
     this.session.bridges.log.host("error", text);
     this.session.stream.control({ control: "error", code, message: text });
@@ -259,14 +289,19 @@ export class InboxBridge implements Bridge {
     const entries = ids.flatMap((id) => this.#entries.get(id) ?? []);
     for (const id of ids) this.#entries.delete(id);
     await this.session.host.store.inbox.remove(this.session.id, ids);
-    for (const { sender, onLost } of entries) {
+    for (const { sender, item } of entries) {
       sender?.resolve(disposition);
-      onLost?.(
-        disposition === "handled"
-          ? disposition
-          : new PiWebError("MESSAGE_CLEARED", "The message was taken out of the queue."),
-      );
+      if (disposition !== "handled") this.#tellCleared(item.id);
     }
+  }
+
+  #tellCleared(itemId: string): void {
+    const error = new PiWebError("MESSAGE_CLEARED", "The message was taken out of the queue.");
+    this.#tell({ type: "lost", itemId, error });
+  }
+
+  #tell(news: MessageNews): void {
+    for (const listener of this.listeners) listener(news);
   }
 
   #inStage(...stages: Entry["stage"][]): Entry[] {

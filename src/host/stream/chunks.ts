@@ -18,15 +18,21 @@ export class ChunkWriter {
   errorText?: string;
   /** By `contentIndex`. */
   readonly #openParts = new Map<number, { kind: "text" | "reasoning"; id: string }>();
+  /** Whether each tool of this step has asked that it be the last. */
+  #terminates: boolean[] = [];
 
   readonly frames: FrameHandlers = {
-    turn_start: () => this.output.write({ type: "start-step" }),
+    turn_start: () => {
+      this.#terminates = [];
+      this.output.write({ type: "start-step" });
+    },
     turn_end: ({ message }) => {
       const { input = 0, output = 0, cacheRead = 0, cacheWrite = 0, cost } = Object(Object(message).usage);
       this.output.write({
         type: "finish-step",
         usage: { input, output, cacheRead, cacheWrite, cost: cost?.total ?? 0 },
         errorText: this.errorText,
+        terminated: (this.#terminates.length > 0 && this.#terminates.every(Boolean)) || undefined,
       });
     },
     message_update: ({ assistantMessageEvent: event }) => {
@@ -58,12 +64,14 @@ export class ChunkWriter {
       if (spec) this.output.write({ type: "data-pi-ui", toolCallId, data: spec });
       else this.output.warn(`The UI that ${toolName} emitted is not shown: ${problem}`);
     },
-    tool_execution_end: ({ toolCallId, result, isError, durationMs }) =>
+    tool_execution_end: ({ toolCallId, result, isError, durationMs }) => {
+      this.#terminates.push(result?.terminate === true);
       this.output.write(
         isError
           ? { type: "tool-output-error", toolCallId, errorText: textOf(result), durationMs }
           : { type: "tool-output-available", toolCallId, output: result, isError: false, durationMs },
-      ),
+      );
+    },
     auto_retry_start: ({ attempt, maxAttempts, delayMs, errorMessage }) =>
       this.output.write({
         type: "data-pi-auto-retry",

@@ -6,9 +6,10 @@ import type { Session } from "../../host/session.ts";
 import type { Sessions } from "../../host/sessions.ts";
 import { PiWebError } from "../../protocol/errors.ts";
 import { Id } from "../../protocol/events.ts";
+import type { HistoryMessage } from "../../protocol/history.ts";
 import { LIMITS } from "../../protocol/limits.ts";
 import { Chunk } from "../../protocol/stream.ts";
-import { assertRoom, type Context, endpoint } from "../endpoint.ts";
+import { assertRoom, type Context, callerOf, endpoint } from "../endpoint.ts";
 import { COMMON_HEADERS } from "../response.ts";
 import {
   addHistory,
@@ -35,6 +36,12 @@ const ChatRequest = z.object({
   messageId: text,
 });
 
+/** Begins the id of each message that came from a chat. */
+const CHAT_PREFIX = "chat-";
+
+/** The latest message to a session, by the name of the token that sent it. A request to resume names no message. */
+const latest = new WeakMap<Session, Map<string, string | undefined>>();
+
 const asStream = { response: Chunk, contentType: "text/event-stream" };
 
 /** What the AI SDK's `DefaultChatTransport` calls, at the paths that it calls by default. */
@@ -56,17 +63,21 @@ export const aiSdkEndpoints = [
       if (!found) assertRoom(c, sessions);
       const session = found ?? (await sessions.create({ id: idFor(chatId) }));
       if (!found) await addHistory(session, past);
-      else if (trigger === "regenerate-message" || messageId !== undefined) await goBackTo(session, asked.id);
-      return send(c, session, await ask(c, session, asked));
+      else if (trigger === "regenerate-message" || messageId !== undefined)
+        await goBackTo(session, asked.id, session.id !== idFor(chatId));
+      else await assertNew(session, asked.id);
+      const reply = await ask(c, session, asked);
+      latest.set(session, (latest.get(session) ?? new Map()).set(callerOf(c)?.name ?? "", asked.id));
+      return send(c, session, reply);
     },
   ),
 
   endpoint(
     "GET /api/chat/:chatId/stream",
-    { summary: "The chat's reply that is under way, from its start; 204 if none is", ...asStream },
+    { summary: "The chat's reply that is under way or to come, from its start; 204 if none is", ...asStream },
     async ({ c, sessions }) => {
       const session = await findSession(sessions, c.req.param("chatId") ?? "");
-      const reply = session && Reply.resume(session);
+      const reply = session && Reply.resume(session, latest.get(session)?.get(callerOf(c)?.name ?? ""));
       return reply
         ? send(c, session, whileConnected(c, reply))
         : new Response(null, { status: 204, headers: COMMON_HEADERS });
@@ -91,17 +102,33 @@ function toClientMessage(
 ): ClientMessage {
   return {
     role,
-    id: idFor(chatId, id),
+    id: CHAT_PREFIX + idFor(chatId, id),
     text: parts.flatMap((part) => (part.type === "text" ? (part.text ?? "") : [])).join("\n\n"),
     files: parts.flatMap(({ type, url = "", filename }) => (type === "file" ? fileAt(url, filename) : [])),
   };
 }
 
-/** For an edit or a new try, the conversation forks from before that message, if it ever arrived. */
-async function goBackTo(session: Session, messageId: string | undefined): Promise<void> {
-  const { entryId } =
-    (await session.bridges.transcript.history({})).messages.findLast((one) => one.messageId === messageId) ?? {};
-  if (entryId && (await session.call("fork", { entryId })).cancelled)
+async function assertNew({ bridges }: Session, messageId = ""): Promise<void> {
+  const isThat = (one: HistoryMessage) => one.messageId === messageId;
+  if (bridges.inbox.has(messageId) || (await bridges.transcript.history({})).messages.some(isThat))
+    throw new PiWebError("CONFLICT", "That message has been sent already. Regenerate it, or give it a new id.");
+}
+
+/**
+ * For an edit or a new try, the conversation forks from before that message, if it ever arrived. That must cost
+ * nobody else anything, and in a shared session the chat's other messages cannot be told from a colleague's.
+ */
+async function goBackTo(session: Session, messageId: string | undefined, isShared: boolean): Promise<void> {
+  const { transcript, inbox } = session.bridges;
+  const { messages } = await transcript.history({});
+  const at = messages.findLastIndex((one) => one.messageId === messageId);
+  const entryId = messages[at]?.entryId;
+  if (!entryId) return assertNew(session, messageId);
+  if (inbox.isOccupied || (isShared && session.isEngaged))
+    throw new PiWebError("CONFLICT", "The session is at work, which going back would cut off. Try again after it.");
+  if (messages.slice(at + 1).some(({ messageId: id }) => id && (isShared || !id.startsWith(CHAT_PREFIX))))
+    throw new PiWebError("CONFLICT", "Going back would drop a later message that may be another's. Send a new one.");
+  if ((await session.call("fork", { entryId })).cancelled)
     throw new PiWebError("FORBIDDEN", "An extension refused to go back to that message.");
 }
 

@@ -75,9 +75,9 @@ export async function ask(c: Context, session: Session, message: ClientMessage):
   );
 }
 
-export function whileConnected(c: Context, reply: Reply): Reply {
-  if (c.env.outgoing.destroyed) reply.leave();
-  c.env.outgoing.on("close", () => reply.leave());
+export function whileConnected(c: Context, reply: Reply, then: "leave" | "cancel" = "leave"): Reply {
+  if (c.env.outgoing.destroyed) reply[then]();
+  else c.env.outgoing.on("close", () => reply[then]());
   return reply;
 }
 

@@ -108,7 +108,7 @@ export function displayBridge(context: BridgeContext): Bridge {
         const [, shortcut] = [...shortcutsOf(session)].find(([name]) => name === key.toLowerCase()) ?? [];
         if (!shortcut) throw new PiWebError("NOT_FOUND", `No extension has the shortcut "${key}".`);
         editorText = typed ?? editorText;
-        turn.run(async () => shortcut.handler(session.extensionRunner.createContext()));
+        turn.run(key, async () => shortcut.handler(session.extensionRunner.createContext()));
       },
     },
   };

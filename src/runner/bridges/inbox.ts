@@ -60,9 +60,10 @@ export function inboxBridge(context: BridgeContext): Bridge {
   }
 
   /** Waits until pi can take a prompt, and gathers what it needs. */
-  async function prepare({ message, images = [], imageIds = [] }: InboxItem) {
+  async function prepare(item: InboxItem) {
+    const { images = [], imageIds = [] } = item;
     await context.started();
-    if (commandIn(message, context)) return {};
+    if (commandIn(item, context)) return {};
     const all = [...images, ...(await Promise.all(imageIds.map(readImage)))];
     if (context.session.isCompacting && !context.session.isStreaming) await context.session.waitForIdle();
     // An extension's input handler may need no model, so a missing one only matters once pi refuses.
@@ -92,18 +93,23 @@ export function inboxBridge(context: BridgeContext): Bridge {
     const prepared = await Promise.race([prepare(item), cancelled.promise]);
     current.cancel = undefined;
     if (!prepared) return "handled";
-    const command = commandIn(message, context);
+    const command = commandIn(item, context);
     if (command) {
-      turn.run(command);
+      turn.run(id, command);
       return "handled";
     }
 
-    const { session } = context;
+    const { session, channel } = context;
+    const isGuest = turn.isBusy;
     return new Promise((resolve, reject) => {
       let isAccepted = false;
       const preflightResult = (disposition: Disposition) => {
         isAccepted = true;
         turn.start();
+        if (disposition === "handled") {
+          channel.notify("command_start", { itemId: id, isGuest });
+          channel.notify("command_end", { itemId: id });
+        }
         if (disposition === "queued" && lastQueued) tag(lastQueued, item);
         if (disposition === "started") {
           starting = item;
@@ -162,6 +168,7 @@ export function inboxBridge(context: BridgeContext): Bridge {
         session.refreshContext();
       },
       deliver: ({ item }) => deliver(withoutRepeat(item)),
+      take_back: () => turn.takeStranded(),
       clear_queue() {
         const cancelledId = delivery?.cancel && delivery.id;
         if (cancelledId) delivery?.cancel?.();
