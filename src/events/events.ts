@@ -125,7 +125,7 @@ export class Events implements AddOn, AsyncDisposable {
 
   requestsOf(session: Session): RequestHandlers {
     return {
-      publish_event: ({ event }) => publishAs(session, validate(AgentEvent.strict(), event), this),
+      publish_event: ({ event, sender }) => publishAs(session, validate(AgentEvent.strict(), event), this, sender),
       check_subscriptions: ({ subscriptions }) => void this.declared.check(subscriptions),
       ask_parent: ({ type, ...question }) => this.links.askParent(session, type, question),
     };

@@ -39,6 +39,7 @@ export async function publishAs(
   session: Session,
   input: z.output<typeof AgentEvent>,
   events: Events,
+  sender?: string,
 ): Promise<Published> {
   const { sessionId, deliverAs = "steer", ...event } = input;
   assertUnreserved(event.type);
@@ -47,7 +48,7 @@ export async function publishAs(
   const target = sessionId === undefined ? undefined : await events.links.reach(session, sessionId);
   return events.publisher.publish({
     ...event,
-    source: sourceOf(session.record, "session"),
+    source: { ...sourceOf(session.record, "session"), ...(sender && { name: sender }) },
     direct: target && { sessionId: target.id, deliverAs, offline: target.parent_id === session.id ? "wake" : "wait" },
     depth: events.links.nextDepth(session),
   });

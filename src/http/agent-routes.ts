@@ -10,6 +10,7 @@ import { type Context, type Endpoint, type Parts, rawEndpoint, sessionOf } from 
 import { SANDBOX } from "./panel-files.ts";
 import { parseJson, queryOf, readText } from "./request.ts";
 import { COMMON_HEADERS, json, jsonText } from "./response.ts";
+import type { Tokens } from "./tokens.ts";
 
 const RESPONSE_HEADERS = Object.fromEntries(new Headers({ ...COMMON_HEADERS, "X-Accel-Buffering": "no" }));
 /** These belong to the connection, or would act on the whole origin. */
@@ -53,6 +54,7 @@ async function callRoute(c: Context, parts: Parts): Promise<Response> {
     headers: headers as Record<string, string>,
     caller: caller && { name: caller.name },
   };
+  if (call.query.token !== undefined || headers.referer?.includes("token=")) dropTokens(call, parts.access.tokens);
   if (call.method === "POST") {
     try {
       call.body = await readText(c, parts.settings.agentRoutes.bodyLimit, "INVALID_BODY");
@@ -63,6 +65,20 @@ async function callRoute(c: Context, parts: Parts): Promise<Response> {
   }
   const text = await session.bridges.routes.call(call, new Client(outgoing));
   return text === undefined ? RESPONSE_ALREADY_SENT : jsonText(text);
+}
+
+/** The link that signs a browser in has a token, which so comes in addresses. Any other `token` is the route's own. */
+function dropTokens({ query, headers = {} }: RouteCall, tokens: Tokens): void {
+  const inReferer = new URLSearchParams(headers.referer?.split("?")[1]).getAll("token");
+  for (const token of [query.token, ...inReferer]) {
+    if (!token || !tokens.withToken(token)) continue;
+    if (query.token === token) delete query.token;
+    // A proxy may repeat the address in a header of its own.
+    for (const [name, value] of Object.entries(headers)) {
+      const carried = new URLSearchParams(String(value).split("?")[1]).getAll("token");
+      if (carried.includes(token)) delete headers[name];
+    }
+  }
 }
 
 class Client implements RouteClient {

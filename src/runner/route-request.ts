@@ -1,6 +1,7 @@
-import { type AgentRouteRequest, publishEvent } from "../kit/index.ts";
+import type { AgentRouteRequest } from "../kit/index.ts";
 import { PiWebError } from "../protocol/errors.ts";
 import type { Params } from "../protocol/frames.ts";
+import { toExactJson } from "../protocol/json.ts";
 import type { HostLink } from "./host-link.ts";
 
 /** What a handler gets. All but its data is made on demand and is not enumerable, so a request can be sent back as JSON. */
@@ -42,7 +43,8 @@ export class RouteRequest implements AgentRouteRequest {
   }
 
   get publish(): AgentRouteRequest["publish"] {
-    return async (event) => this.#caller("publish") && publishEvent(event);
+    return async (event) =>
+      this.#host.ask("publish_event", { sender: this.#caller("publish").name, event: JSON.parse(toExactJson(event)) });
   }
 
   #caller(act: string): { name?: string } {

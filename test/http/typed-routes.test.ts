@@ -28,6 +28,7 @@ export default defineAgent({ noTools: "all", routes: [
   { name: "page", handler: ({ query }) => new Response("<b>" + query.name, { status: 418, headers: { "content-type": "text/html", "set-cookie": "a=b", "x-own": "1" } }) },
   { name: "nothing", handler: () => new Response(null, { status: 204 }) },
   { name: "broken", handler: () => new Response(new ReadableStream({ start(stream) { stream.enqueue("half"); }, async pull() { await new Promise((done) => setTimeout(done, 20)); throw new Error("disk gone"); } })) },
+  { name: "unfit", handler: () => new Response(new ReadableStream({ cancel() { seen.unfit = "cancelled"; } }), { headers: { "x-own": "a\\x01" } }) },
   { name: "download", handler: endless("application/octet-stream") },
   { name: "ticker", handler: endless("text/event-stream") },
 ] });`;
@@ -110,6 +111,26 @@ describe("routes", () => {
       .toMatchObject([{ messageId }, { role: "assistant" }]);
   });
 
+  test("what a handler publishes has the name of the caller's token", async () => {
+    const { token } = ok(await it.host.post("/api/tokens", { name: "ana" }));
+    ok(await it.host.get("/agent-routes/emit", { token: false, headers: { "x-api-key": token } }));
+    expect((await it.host.get("/api/events")).body.events[0].source.name).toBe("ana");
+  });
+
+  test("a token in an address does not reach a handler, unless it is the route's own", async () => {
+    const { session, host } = it;
+    expect((await session.route(`whole?token=${TOKEN}&a=1`)).query).toEqual({ a: "1" });
+    expect((await session.route("whole?token=mine")).query).toEqual({ token: "mine" });
+    const refererSeen = async (token) =>
+      ok(await session.get("/agent-routes/headers", { headers: { referer: `${host.url}/?token=${token}` } })).referer;
+    expect([await refererSeen(TOKEN), await refererSeen("mine")]).toEqual([undefined, `${host.url}/?token=mine`]);
+  });
+
+  test("a Response with a header that HTTP cannot carry is the handler's error", async () => {
+    expect(refusal(await it.session.get("/agent-routes/unfit"))).toBe("502 ROUTE_HANDLER_ERROR");
+    expect((await it.session.route("seen")).unfit).toBe("cancelled");
+  });
+
   test("a Response keeps its status and type, and gets none of the app's rights", async () => {
     const { status, headers, text } = await it.session.get("/agent-routes/page?name=Zo%C3%AB");
     expect([status, text, headers["content-type"], headers["x-own"], headers["set-cookie"]]).toEqual([
@@ -146,6 +167,21 @@ test("a reload waits for a download, and ends a stream of events", async () => {
   download.destroy();
   await new Promise((resolve) => ticker.resume().on("close", resolve));
   expect((await session.route("seen")).pulled).toBe(0);
+});
+
+test("a handler's prompt is refused as any message is, when the queue is full and during the drain", async () => {
+  const { host, session, model } = await serve(AGENT, { env: { PI_WEB_DRAIN_MS: "60000" } });
+  model.script.push({ deltas: ["Slow"], hold: new Promise(() => {}) });
+  const tell = () => session.get("/agent-routes/tell");
+  ok(await tell());
+  await until(() => model.requests.length === 1);
+  let last = await tell();
+  while (last.status === 200) last = await tell();
+  expect(refusal(last)).toBe("429 TOO_MANY_REQUESTS");
+  host.child.kill("SIGTERM");
+  await host.printed(/Waiting up to/);
+  expect(refusal(await tell())).toBe("503 SHUTTING_DOWN");
+  await host.stop("SIGKILL");
 });
 
 test("a schema that is not one fails the load", async () => {

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { AgentRouteDecl } from "../../kit/index.ts";
-import { messageOf, PiWebError } from "../../protocol/errors.ts";
+import { type ErrorCode, messageOf, PiWebError } from "../../protocol/errors.ts";
 import type { Result } from "../../protocol/frames.ts";
 import { formatBytes, LIMITS } from "../../protocol/limits.ts";
 import { ResponseBody } from "../response-body.ts";
@@ -12,6 +12,8 @@ import type { Bridge, BridgeContext } from "./bridge.ts";
 
 /** A longer result goes through a file, which the host can pass on without stopping to parse it. */
 const INLINE_CHARS = 256 * 1024;
+/** What `prompt` and `publish` throw that is no fault of the handler's, and that its caller can act on. */
+const PASSED_ON: ErrorCode[] = ["UNAUTHORIZED", "SHUTTING_DOWN", "TOO_MANY_REQUESTS", "STORE_UNAVAILABLE"];
 
 interface Call {
   request: RouteRequest;
@@ -24,7 +26,7 @@ export function routesBridge(context: BridgeContext): Bridge {
   const calls = new Map<number, Call>();
 
   function failed(name: string, error: unknown): never {
-    if (error instanceof PiWebError && error.code === "UNAUTHORIZED") throw error;
+    if (error instanceof PiWebError && PASSED_ON.includes(error.code)) throw error;
     context.log.error(`Route ${name} failed: ${(error as Error | undefined)?.stack ?? messageOf(error)}`);
     throw new PiWebError("ROUTE_HANDLER_ERROR", messageOf(error));
   }
@@ -52,6 +54,12 @@ export function routesBridge(context: BridgeContext): Bridge {
         headers: [...headers].filter(([name]) => name !== "content-encoding" || type === "default"),
       };
       const body = stream && new ResponseBody(stream);
+      // `Headers` takes control characters, which HTTP does not.
+      const [unfit] = head.headers.find(([, value]) => /[^\t\x20-\x7e\x80-\xff]/.test(value)) ?? [];
+      if (unfit) {
+        body?.cancel();
+        throw new Error(`Its Response has a control character in the header ${unfit}`);
+      }
       const whole = body ? await body.whole() : "";
       if (whole !== undefined) return { ...head, body: whole.toString("base64") };
       call.body = body ?? undefined;
