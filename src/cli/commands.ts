@@ -55,7 +55,7 @@ export function addAuthorCommands(program: Command, installation: Installation):
   withAgentFlags(program.command("run"))
     .description("send one message, and print the reply; exits 1 if the turn fails, and 2 if it could not start")
     .usage("[options] [source] [prompt]")
-    .argument("[first]", "the prompt; or the agent, if a prompt follows (default: the current folder)")
+    .argument("[first]", "the prompt; or the agent, if it is a path or a prompt follows (default: the current folder)")
     .argument("[prompt]", "what is piped in is added to it; - for that alone")
     .option("-a, --attach <file>", "attach a file (repeatable)", (file: string, earlier: string[] = []) => [
       ...earlier,
@@ -74,9 +74,12 @@ export function addAuthorCommands(program: Command, installation: Installation):
       ),
     )
     .action((first: string | undefined, prompt: string | undefined, flags: RunFlags) =>
-      exitAfter(installation, flags, async (options) =>
-        (await import("./run.ts")).run(prompt === undefined ? undefined : first, prompt ?? first ?? "", options),
-      ),
+      exitAfter(installation, flags, async (options) => {
+        const { run, isSource } = await import("./run.ts");
+        return prompt !== undefined || isSource(first)
+          ? run(first, prompt ?? "", options)
+          : run(undefined, first ?? "", options);
+      }),
     );
 }
 
@@ -141,6 +144,7 @@ export function addHostCommands(program: Command, installation: Installation): v
     });
   about(token.command("list"))
     .description("list an agent's named tokens")
+    .addHelpText("after", examples("pi-web token list", "pi-web token list ./my-agent"))
     .action((source: string | undefined, flags: HostFlags) =>
       exitAfter(installation, flags, async (options) => (await inspect()).listTokens(source, options)),
     );
@@ -150,6 +154,7 @@ export function addHostCommands(program: Command, installation: Installation): v
   ] as const) {
     about(token.command(verb).argument("<name>", "shown on what its holder sends"))
       .description(description)
+      .addHelpText("after", examples(`pi-web token ${verb} ana`, `pi-web token ${verb} nightly-job ./my-agent`))
       .action((name: string, source: string | undefined, flags: HostFlags) =>
         exitAfter(installation, flags, async (options) => (await inspect())[action](name, source, options)),
       );

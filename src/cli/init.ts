@@ -78,6 +78,7 @@ export function init(dir: string, template: string, root: string): void {
   const path = relative(process.cwd(), target);
   const next = [
     ...(path ? [`cd ${/^[\w./-]+$/.test(path) ? path : JSON.stringify(path)}`] : []),
+    "npm install        # for TypeScript, which npm run check needs",
     "npm test",
     "pi-web --watch     # with no model yet, add --stub",
   ];

@@ -101,6 +101,41 @@ describe("run", () => {
     expect(JSON.parse((await piWeb("sessions", "--json", "-n", "2")).stdout).sessions).toHaveLength(2);
   });
 
+  test("while its message waits, it leaves another's turn and dialog alone, and Ctrl-C withdraws only that", async () => {
+    const { machine, start } = await inAgent();
+    const { session } = await machine.serve();
+    const stream = await session.stream();
+    const theirs = session.post("/ask", { message: "call ask" });
+    const request = await stream.request("confirm");
+    const queued = async () => (await session.get("/queue")).body.followUp;
+    await session.send("before");
+    const command = start("run", "-s", "default", "cancelled");
+    await until(async () => (await queued()).length === 2, 30_000);
+    const after = session.post("/ask", { message: "after" });
+    await until(async () => (await queued()).length === 3);
+    expect(await command.stop("SIGINT")).toMatchObject({ exitCode: 130, output: "" });
+    await expect.poll(queued).toEqual(["before", "after"]);
+    await session.answer(request, { confirmed: true });
+    expect([(await theirs).body.text, (await after).body.text]).toEqual(["tool said: true", "echo: after"]);
+    expect((await session.history()).join()).not.toContain("cancelled");
+
+    machine.model.script.push({ deltas: ["Slow"], hold: new Promise(() => {}) });
+    const own = start("run", "-s", "default", "Hi");
+    await own.printed(/Slow/);
+    await own.stop("SIGINT");
+    await expect.poll(async () => (await session.messages()).at(-1).stopReason).toBe("aborted");
+  });
+
+  test("a lone argument that names an agent is not the prompt", async () => {
+    const { machine, model } = await inAgent();
+    const piped = (source) => machine.run(["sh", "-c", `echo a diff | "$@" run ${source}`, "sh", ...PI_WEB]).exited;
+    for (const source of ["./agent", "agent"]) {
+      expect((await piped(source)).stdout).toBe("echo: a diff\n\n");
+      expect(model.requests.at(-1).tools.map((one) => one.function.name)).toEqual(["count", "ask"]);
+    }
+    expect(await piped("./agnet")).toMatchObject({ exitCode: 2, stderr: expect.stringContaining("does not exist") });
+  });
+
   test("its status says how it ended", async () => {
     const { machine, model, start, piWeb } = await inAgent();
     expect(await piWeb("run", "call ask")).toMatchObject({
@@ -142,10 +177,12 @@ test("each command's help has examples", async () => {
     ...(await piWeb("--help")).stdout
       .split("Commands:")[1]
       .split("Examples:")[0]
-      .matchAll(/^ {2}(\w+)/gm),
+      .matchAll(/^ {2}([\w-]+)/gm),
   ].map(([, name]) => name);
   expect(names).toEqual(expect.arrayContaining(["init", "check", "run", "sessions", "logs", "backup"]));
   for (const name of names) expect((await piWeb(name, "--help")).stdout).toContain(`Examples:\n  pi-web ${name}`);
+  for (const verb of ["create", "list", "revoke"])
+    expect((await piWeb("token", verb, "--help")).stdout).toContain(`Examples:\n  pi-web token ${verb}`);
 });
 
 describe("pi-web-runner/testing", () => {
@@ -163,6 +200,13 @@ describe("pi-web-runner/testing", () => {
       promptTemplate: "call count",
     });
     expect(await agent.publish("a:b")).toMatchObject([{ result: "tool said: 2" }]);
+  });
+
+  test("finds the files that the agent's .env names", async () => {
+    const routes = { routes: [{ eventType: "a:b", target: { kind: "spawn" }, promptTemplate: "call count" }] };
+    const { machine } = await inAgent({ "index.ts": AGENT, ".env": "PIZZAPI_ROUTES_FILE=r.json", "r.json": routes });
+    await using agent = await startAgent(machine.agentDir);
+    expect(await agent.publish("a:b")).toMatchObject([{ result: "tool said: 1" }]);
   });
 
   test("says why an agent did not start", async () => {

@@ -1,16 +1,18 @@
-import { statSync } from "node:fs";
+import { readdirSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import {
   addRoute,
   agentWith,
   EventStream,
+  newMachine,
   ok,
   publish,
   refusal,
   serve,
   until,
   untilDelivery,
+  writeFiles,
 } from "../support/index.ts";
 
 const AGENT = agentWith(
@@ -23,10 +25,10 @@ const AGENT = agentWith(
 
 test("a named token shows on what it sends, and revoking it ends its cookie and its streams", async () => {
   const { machine, host, session } = await serve(AGENT);
-  const token = async (...args) => (await machine.piWeb(["token", ...args, "agent"]).exited).output.trim();
+  const token = async (...args) => (await machine.piWeb(["token", ...args, "agent"]).exited).stdout.trim();
   const headers = { authorization: `Bearer ${await token("create", "ana")}` };
   const as = { token: false, headers };
-  expect(await token("create", "ana")).toMatch("has a token already");
+  expect((await machine.piWeb(["token", "create", "ana", "agent"]).exited).stderr).toMatch("has a token already");
   expect(await token("list")).toMatch(/^\d{4}-\d\d-\d\d {2}ana$/);
   const cookie = (await host.post("/api/sign-in", {}, as)).headers["set-cookie"][0].split(";")[0];
   const stream = await EventStream.open(`${host.url}${session.path}/stream`, { cookie });
@@ -46,6 +48,21 @@ test("a named token shows on what it sends, and revoking it ends its cookie and 
   expect(
     (await (await machine.serve()).get("/api/sessions", { token: false, headers: { "x-api-key": offline } })).status,
   ).toBe(200);
+});
+
+test("token create names its agent, and refuses a folder that has none", async () => {
+  const machine = await newMachine();
+  machine.write(AGENT);
+  const create = (cwd) => machine.piWeb(["token", "create", "bob"], { cwd }).exited;
+  expect(await create(machine.cwd)).toMatchObject({
+    exitCode: 1,
+    stdout: "",
+    stderr: expect.stringContaining("no agent"),
+  });
+  expect(await create(machine.agentDir)).toMatchObject({
+    stdout: expect.stringMatching(/^pw_\S+\n$/),
+    stderr: expect.stringContaining(machine.agentDir),
+  });
 });
 
 test("metrics count runners, starts, routes, deliveries and tokens", async () => {
@@ -126,6 +143,11 @@ test("a backup taken amid writes serves all that was acknowledged before it", as
   await writing;
   expect((await backUp()).stderr).toMatch("is not empty");
   expect(statSync(target).mode & 0o077).toBe(0);
+
+  const [real, link] = [writeFiles(join(machine.root, "disk"), {}), join(machine.root, "link")];
+  symlinkSync(real, link);
+  expect((await machine.piWeb(["backup", link, "agent"]).exited).exitCode).toBe(0);
+  expect(readdirSync(real)).toEqual(["pi-web.db", "sessions"]);
 
   await host.post("/api/sessions/delete", { sessionId: session.id });
   const copy = await machine.serve(undefined, { args: ["--data-dir", target] });
