@@ -37,6 +37,8 @@ export function wholeLines(maxLineBytes = Number.POSITIVE_INFINITY): Transform {
   return new Transform({
     transform(chunk: Buffer, _encoding, done) {
       const end = chunk.lastIndexOf(0x0a) + 1;
+      if (bytes + (end > 0 ? chunk.indexOf(0x0a) : chunk.length) > maxLineBytes)
+        return done(new Error(`A frame is larger than ${formatBytes(maxLineBytes)}.`));
       if (end > 0) {
         this.push(bytes > 0 ? Buffer.concat([...parts, chunk.subarray(0, end)]) : chunk.subarray(0, end));
         parts = [];
@@ -44,7 +46,7 @@ export function wholeLines(maxLineBytes = Number.POSITIVE_INFINITY): Transform {
       }
       if (end < chunk.length) parts.push(chunk.subarray(end));
       bytes += chunk.length - end;
-      done(bytes > maxLineBytes ? new Error(`A frame is larger than ${formatBytes(maxLineBytes)}.`) : null);
+      done();
     },
   });
 }

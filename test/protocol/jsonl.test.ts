@@ -55,3 +55,12 @@ test("a line past the limit is refused before it ends", async () => {
   lines.write("x".repeat(11));
   expect((await once(lines, "error"))[0].message).toBe("A frame is larger than 10 bytes.");
 });
+
+test("a line is held to the limit by the chunk that ends it too", async () => {
+  const through = (last) =>
+    Readable.from(["x".repeat(10), last])
+      .pipe(wholeLines(10))
+      .toArray();
+  expect(String(await through("\n"))).toBe("xxxxxxxxxx\n");
+  await expect(through("x\n")).rejects.toThrow("larger than 10 bytes");
+});
