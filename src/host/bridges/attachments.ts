@@ -15,6 +15,7 @@ import type { Bridge, RequestHandlers } from "./bridge.ts";
 /** The files that belong to a session. Nothing here can name another session's. */
 export class AttachmentsBridge implements Bridge {
   readonly #rows = new Map<string, AttachmentRow>();
+  #storing = 0;
 
   readonly requests: RequestHandlers = {
     attachment_get: async ({ id, expiresInMs }) => {
@@ -61,10 +62,27 @@ export class AttachmentsBridge implements Bridge {
 
   /** Makes an attachment of a whole file in the incoming folder. */
   async adopt(input: RequestParams<"attachment_add">, origin: Attachment["origin"]): Promise<StoredAttachment> {
-    const { id: sessionId, host, stream } = this.session;
-    if (this.#rows.size >= LIMITS.attachmentsPerSession) {
+    if (this.#rows.size + this.#storing >= LIMITS.attachmentsPerSession) {
       throw new PiWebError("TOO_MANY_REQUESTS", `The session already has ${LIMITS.attachmentsPerSession} attachments.`);
     }
+    this.#storing++;
+    const row = await this.#store(input, origin).finally(() => this.#storing--);
+    this.#rows.set(row.id, row);
+    const stored = this.get(row.id);
+    const { attachment, displayUrl } = stored;
+    if (input.announce) this.session.stream.control({ control: "attachment", event: "added", attachment, displayUrl });
+    return stored;
+  }
+
+  /** Renews every link in `json` to an attachment of this session's, since stored ones expire. */
+  withFreshLinks(json: string): string {
+    return this.#rows.size === 0
+      ? json
+      : json.replace(LINK, (link, id) => (this.has(id) ? this.session.host.links.url(id) : link));
+  }
+
+  async #store(input: RequestParams<"attachment_add">, origin: Attachment["origin"]): Promise<AttachmentRow> {
+    const { id: sessionId, host } = this.session;
     const draft = join(this.incomingDir, input.file);
     const name = cleanName(input.name);
     const row: AttachmentRow = {
@@ -80,18 +98,7 @@ export class AttachmentsBridge implements Bridge {
     };
     await rename(draft, pathOf(host.dataDir, row));
     await host.store.attachments.add(row, pathOf(host.dataDir, row));
-    this.#rows.set(row.id, row);
-    const stored = this.get(row.id);
-    const { attachment, displayUrl } = stored;
-    if (input.announce) stream.control({ control: "attachment", event: "added", attachment, displayUrl });
-    return stored;
-  }
-
-  /** Renews every link in `json` to an attachment of this session's, since stored ones expire. */
-  withFreshLinks(json: string): string {
-    return this.#rows.size === 0
-      ? json
-      : json.replace(LINK, (link, id) => (this.has(id) ? this.session.host.links.url(id) : link));
+    return row;
   }
 
   /** It came while another host had the session. */

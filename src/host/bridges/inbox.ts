@@ -38,6 +38,7 @@ export class InboxBridge implements Bridge {
   readonly #deliveries = new PQueue({ concurrency: 1 });
   #piQueue = NO_QUEUE;
   #delivering?: Entry;
+  #storing = 0;
 
   readonly frames: FrameHandlers = {
     queue_update: ({ steering, followUp }) => {
@@ -195,13 +196,18 @@ export class InboxBridge implements Bridge {
     const { session } = this;
 
     if (this.#entries.has(id)) throw new PiWebError("INVALID_REQUEST", "A message with that id is already waiting.");
-    if (this.#entries.size >= LIMITS.inboxItems) {
+    if (this.#entries.size + this.#storing >= LIMITS.inboxItems) {
       throw new PiWebError("TOO_MANY_REQUESTS", `The session already has ${LIMITS.inboxItems} messages waiting.`);
     }
-    // Someone has taken the session up, and it must not close on them.
-    if (session.record.auto_close) await session.update({ auto_close: 0 });
     const entry: Entry = { item: { id, ...message }, stage: "waiting", crashes: 0, ...listeners };
-    await session.host.store.inbox.add(session.id, entry.item);
+    this.#storing++;
+    try {
+      // Someone has taken the session up, and it must not close on them.
+      if (session.record.auto_close) await session.update({ auto_close: 0 });
+      await session.host.store.inbox.add(session.id, entry.item);
+    } finally {
+      this.#storing--;
+    }
     this.#entries.set(id, entry);
     session.bridges.display.forgetEditorText();
     this.live();
