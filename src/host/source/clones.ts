@@ -79,7 +79,9 @@ export class Clones {
 
   async #run(cwd: string, file: string, ...args: string[]): Promise<string> {
     const env = { GIT_SSH_COMMAND: "ssh -o BatchMode=yes", ...this.options.env, GIT_TERMINAL_PROMPT: "0" };
-    return (await execa(file, args, { cwd, env, extendEnv: false, stdin: "ignore", timeout: TIMEOUT_MS })).stdout;
+    // Past its timeout execa still waits for the pipes, which a child such as ssh would keep open.
+    const limit = { timeout: TIMEOUT_MS, killDescendants: true };
+    return (await execa(file, args, { cwd, env, extendEnv: false, stdin: "ignore", ...limit })).stdout;
   }
 }
 
