@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import { stripVTControlCharacters } from "node:util";
 import { isDiskFault, messageOf, PiWebError, toPiWebError } from "../protocol/errors.ts";
@@ -48,7 +49,9 @@ export function toLoadError(error: unknown, files: readonly string[]): PiWebErro
 function findInTrace(trace: string, files: readonly string[]): Place | undefined {
   for (const row of trace.split("\n")) {
     for (const file of files) {
-      const after = row.split(`${file}:`)[1] ?? row.split(`${pathToFileURL(file).href}:`)[1];
+      // jiti writes Windows paths with forward slashes.
+      const form = [file, file.replaceAll(sep, "/"), pathToFileURL(file).href].find((one) => row.includes(`${one}:`));
+      const after = form && row.split(`${form}:`)[1];
       const line = Number.parseInt(after ?? "", 10);
       if (line > 0) return { file, line };
     }

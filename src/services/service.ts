@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { basename } from "node:path";
+import { basename, join } from "node:path";
 import { Lifecycle, type LoadOptions, type Owner, type Phase } from "../host/lifecycle.ts";
 import { Log } from "../host/log.ts";
 import type { Runner, RunnerListener } from "../host/process/runner.ts";
@@ -95,7 +95,7 @@ export class Service implements Owner {
     await watchers.watch(dir, true, this.lifecycle);
     watchers.addImports(
       dir,
-      ["manifest", "triggers", "sigils"].map((name) => `${dir}/${name}.json`),
+      ["manifest", "triggers", "sigils"].map((name) => join(dir, `${name}.json`)),
     );
     const declaration = this.found.read();
     watchers.addImports(dir, declaration.files);
