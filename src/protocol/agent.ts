@@ -37,7 +37,7 @@ export const AgentRouteInfo = z.object({
 });
 export type AgentRouteInfo = z.infer<typeof AgentRouteInfo>;
 
-export const SlashCompletion = z.object({
+const SlashCompletion = z.object({
   name: z.string(),
   description: z.string().optional(),
   insertText: z.string().optional(),

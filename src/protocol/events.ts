@@ -52,7 +52,7 @@ export const Selection = z.object({
   filterMode: z.enum(["and", "or"]).optional(),
 });
 
-export const SpawnModel = z.object({ provider: line(200), id: line(200) });
+const SpawnModel = z.object({ provider: line(200), id: line(200) });
 
 export const SpawnSpec = z.strictObject({
   runnerId: Id.optional(),
@@ -204,7 +204,7 @@ export const Published = z.object({
 });
 export type Published = z.infer<typeof Published>;
 
-export const TriggerParam = z.object({
+const TriggerParam = z.object({
   name: line(200),
   label: z.string(),
   type: z.enum(["string", "number", "boolean", "json"]).default("string"),

@@ -67,7 +67,7 @@ export const SessionMode = z.object({
 });
 export type SessionMode = z.infer<typeof SessionMode>;
 
-export const PanelPlacement = z.enum([
+const PanelPlacement = z.enum([
   "left-top",
   "left-middle",
   "left-bottom",

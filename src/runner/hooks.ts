@@ -49,7 +49,7 @@ export function addCommandHooks(api: ExtensionAPI, configs: readonly UserConfig[
 }
 
 /** Turns each token into a quoted reference to its variable, so that no value is ever read as shell code. */
-export function withReferences(command: string, variables: Variables): string {
+function withReferences(command: string, variables: Variables): string {
   return command.replace(/'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^'"\\]+/gs, (part) =>
     part.replace(VARIABLE, (token, name) => {
       const reference = `\${${PREFIX}${name}}`;

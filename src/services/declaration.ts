@@ -11,7 +11,7 @@ import { inFile, readJsonFile } from "./files.ts";
 export const ENTRY = /(?<!\.(d|test|spec))\.m?[jt]s$/;
 const RESERVED = ["terminal", "file-explorer", "git", "memory", "process", "time", "tunnel", "lifecycle", "webhook"];
 
-export const ServiceId = z
+const ServiceId = z
   .string()
   .regex(/^[a-z][a-z0-9-]{0,63}$/, "must be lowercase letters, digits and hyphens")
   .refine((id) => !RESERVED.includes(id), "is reserved");

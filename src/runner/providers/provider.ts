@@ -14,7 +14,7 @@ import { toLoadError } from "../load-error.ts";
 import type { Modules } from "../modules.ts";
 import type { Guard } from "./guard.ts";
 
-export const HOOK_MS = 5000;
+const HOOK_MS = 5000;
 const START_MS = 10_000;
 const ERROR_LIMIT = 3;
 const ERRORS_KEPT = 20;
