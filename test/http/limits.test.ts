@@ -160,6 +160,9 @@ describe("a host with a small heap", () => {
     const { routes } = ok(await it.host.get(`/api/routes?sessionId=${it.session.id}`));
     await fill(190 - routes.length, () => route());
     expect(await tally(times(20, () => route()))).toEqual({ ok: 10, [TOO_MANY]: 10 });
+    const toDefault = () => route({ target: { kind: "session", sessionId: "default" } });
+    await fill(200, toDefault);
+    expect(outcome(await toDefault())).toBe(TOO_MANY);
   });
 
   test("a session's log", async () => {
@@ -167,6 +170,23 @@ describe("a host with a small heap", () => {
     await session.route("log", 1001);
     const { entries } = ok(await session.get("/logs?limit=2000"));
     expect(entries.map(({ msg }) => msg)).toEqual(times(1000, (at) => `${at + 2}`));
+  });
+
+  test("events for a stream to resume from", async () => {
+    const { session } = it;
+    const stream = await session.stream();
+    ok(await session.post("/state", { key: "mark", value: 1 }));
+    await stream.control("state", ({ key }) => key === "mark");
+    const { id } = stream.events.at(-1);
+    const resumesAfter = async (megabytes) => {
+      await fill(megabytes, () => session.post("/state", { key: "k", value: "x".repeat(1e6) }));
+      const late = await session.stream(id);
+      const first = await until(() => late.events[0]);
+      late.close();
+      return first.id === id + 1;
+    };
+    expect([await resumesAfter(2), await resumesAfter(3)]).toEqual([true, false]);
+    stream.close();
   });
 
   test("one frame from a runner", async () => {

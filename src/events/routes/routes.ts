@@ -156,14 +156,15 @@ export class EventRoutes {
 
     let home: Held["home"];
     if (target.kind === "spawn") this.events.spawns.describe(target.spec, { field: "target.spec." });
-    else if (target.sessionId !== "default") {
+    else {
       const { sessionId } = target;
-      const record = await this.events.sessions.recordOf(sessionId);
+      const isDefault = sessionId === "default";
+      const record = isDefault ? undefined : await this.events.sessions.recordOf(sessionId);
       const isNewHere = !old || sessionIdOf(old.route) !== sessionId;
-      if (isNewHere && !record) throw notFound(sessionId);
+      if (isNewHere && !record && !isDefault) throw notFound(sessionId);
       if (isNewHere && (this.#bySession.get(sessionId)?.size ?? 0) >= LIMITS.routesPerSession)
         throw new PiWebError("TOO_MANY_REQUESTS", `The session already has ${LIMITS.routesPerSession} routes.`);
-      if (eventType === "time:cron") {
+      if (eventType === "time:cron" && !isDefault) {
         const { source, path, cwd, trust, model } = record ?? {};
         // Not its `env`, which may hold keys that erasing it is meant to remove.
         home = record ? ({ source, path, cwd, trust, model, env: "{}" } as Held["home"]) : old?.home;
