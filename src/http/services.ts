@@ -82,7 +82,7 @@ const endpoints = [
         const url = `/service-panels/${id}/${signPanel(links, `service ${id}`)}/?${panelQuery(requires, variables, events.runnerId)}`;
         return { ...options, serviceId: id, label, icon, url, version: startedAt };
       });
-      return { mode: services.modeOf(session), panels, sigilDefs: services.sigils };
+      return { mode: services.modeOf(session), panels, sigilDefs: services.sigils.all };
     },
   ),
 
@@ -90,7 +90,7 @@ const endpoints = [
     "GET /available-sigils",
     { summary: "The types of sigil", response: z.object({ sigilDefs: z.array(SigilDef) }) },
     ({ services }) => ({
-      sigilDefs: services.sigils,
+      sigilDefs: services.sigils.all,
     }),
   ),
 
@@ -105,7 +105,7 @@ const endpoints = [
       }),
       response: z.object({ sigil: ResolvedSigil.optional() }),
     },
-    async ({ services, body }) => ({ sigil: await services.resolve(body) }),
+    async ({ services, body }) => ({ sigil: await services.sigils.resolve(body) }),
   ),
 ];
 

@@ -58,7 +58,7 @@ export const workbenchEndpoints = [
     async ({ session, services, access, query: { format } }) => {
       // Only this one call needs the host that runs the services.
       const resolve = (sigil: Sigil) =>
-        services.resolve(sigil).catch(async () => {
+        services.sigils.resolve(sigil).catch(async () => {
           const own = new Client(services.events.url, access.tokens.own);
           return (
             await own.call<{ sigil?: ResolvedSigil }>("POST", "/api/sigils/resolve", sigil).catch(() => undefined)
@@ -67,7 +67,7 @@ export const workbenchEndpoints = [
       const { transcript } = session.bridges;
       const text =
         format === "md"
-          ? await services.withPlainSigils(
+          ? await services.sigils.inPlainText(
               toMarkdown(session.record.name, (await transcript.history({})).messages),
               resolve,
             )

@@ -12,14 +12,13 @@ import type { Session } from "../host/session.ts";
 import { isInside } from "../host/source/paths.ts";
 import { messageOf, PiWebError } from "../protocol/errors.ts";
 import { Id, Payload } from "../protocol/events.ts";
-import type { ResolvedSigil, ServiceMessage, SessionMode, SigilDef } from "../protocol/services.ts";
-import { type Sigil, withPlainSigils } from "../protocol/sigils.ts";
+import type { ServiceMessage, SessionMode } from "../protocol/services.ts";
 import { invalid } from "../protocol/validate.ts";
 import { readConfig, userDir } from "./config.ts";
 import { type Found, findGranted, findLocal, ownDir, serviceFolders } from "./discovery.ts";
 import { readOverlay } from "./overlay.ts";
 import { Service } from "./service.ts";
-import { BUILT_IN_SIGILS, resolveSigil } from "./sigils.ts";
+import { Sigils } from "./sigils.ts";
 import { Subscriptions } from "./subscriptions.ts";
 
 const POLL = { interval: 500, persistent: false };
@@ -31,12 +30,13 @@ export class Services implements AddOn, AsyncDisposable {
   problems: string[] = [];
   turn?: Promise<unknown>;
   readonly host: HostContext;
+  readonly sigils = new Sigils(this);
   readonly tools = [
     hostTool(
       "list_available_sigils",
       "List the [[type:id key=value]] references that the user's app shows as chips when you write them outside code.",
       z.object({ sessionId: Id.optional() }),
-      () => ({ sigils: this.sigils.map(({ resolve: _, icon: __, ...sigil }) => sigil) }),
+      () => ({ sigils: this.sigils.all.map(({ resolve: _, icon: __, ...sigil }) => sigil) }),
     ),
   ];
 
@@ -155,35 +155,6 @@ export class Services implements AddOn, AsyncDisposable {
     return this.all.filter(
       ({ declaration }) => !session || !declaration?.modes.length || declaration.modes.includes(mode?.id ?? ""),
     );
-  }
-
-  get sigils(): SigilDef[] {
-    const declared = this.all.flatMap(({ declaration }) => declaration?.sigils ?? []);
-    const taken = declared.flatMap(({ type, aliases = [] }) => [type, ...aliases]);
-    return [...declared, ...BUILT_IN_SIGILS.filter(({ type }) => !taken.includes(type))];
-  }
-
-  async resolve({ type, ...sigil }: Omit<Sigil, "raw">): Promise<ResolvedSigil | undefined> {
-    const { sigils } = this;
-    const { serviceId = "", resolve } =
-      sigils.find((one) => one.type === type) ?? sigils.find(({ aliases }) => aliases?.includes(type)) ?? {};
-    if (resolve) this.host.peers.assertLeader();
-    const port = this.find(serviceId)?.port;
-    return port && resolve ? resolveSigil(port, resolve, sigil) : undefined;
-  }
-
-  /** Asks for each once, and a few at a time. */
-  withPlainSigils(markdown: string, resolve: (sigil: Sigil) => Promise<ResolvedSigil | undefined>): Promise<string> {
-    const asked = new Map<string, Promise<ResolvedSigil | undefined>>();
-    const queue = new PQueue({ concurrency: 8 });
-    return withPlainSigils(markdown, async (sigil) => {
-      if (!asked.has(sigil.raw))
-        asked.set(
-          sigil.raw,
-          queue.add(() => resolve(sigil)),
-        );
-      return (await asked.get(sigil.raw))?.text;
-    });
   }
 
   /** Only to the service that it names. */

@@ -1,7 +1,9 @@
 import { get } from "node:http";
 import { json } from "node:stream/consumers";
+import PQueue from "p-queue";
 import type { ResolvedSigil, SigilDef } from "../protocol/services.ts";
-import type { Sigil } from "../protocol/sigils.ts";
+import { type Sigil, withPlainSigils } from "../protocol/sigils.ts";
+import type { Services } from "./services.ts";
 
 const RESOLVE_WITHIN_MS = 5000;
 const MAX_BYTES = 256 * 1024;
@@ -10,7 +12,7 @@ const MAX_CHARS = 2000;
 const NOT_SENT = ["label", "link", "href"];
 
 /** The app draws these from their own text. A service that declares one of the types takes it over. */
-export const BUILT_IN_SIGILS: SigilDef[] = Object.entries({
+const BUILT_IN_SIGILS: SigilDef[] = Object.entries({
   file: "A path",
   diff: "A changed file",
   cmd: "A command; give the whole in label",
@@ -35,8 +37,42 @@ export const BUILT_IN_SIGILS: SigilDef[] = Object.entries({
     'Buttons that send the user\'s reply: action:confirm, action:choose with options="a,b", or action:input with placeholder; each with a question',
 }).map(([type, description]) => ({ type, label: type, description }));
 
+/** The sigils that a host knows, and what they stand for. */
+export class Sigils {
+  constructor(private readonly services: Services) {}
+
+  get all(): SigilDef[] {
+    const declared = this.services.all.flatMap(({ declaration }) => declaration?.sigils ?? []);
+    const taken = declared.flatMap(({ type, aliases = [] }) => [type, ...aliases]);
+    return [...declared, ...BUILT_IN_SIGILS.filter(({ type }) => !taken.includes(type))];
+  }
+
+  async resolve({ type, ...sigil }: Omit<Sigil, "raw">): Promise<ResolvedSigil | undefined> {
+    const sigils = this.all;
+    const { serviceId = "", resolve } =
+      sigils.find((one) => one.type === type) ?? sigils.find(({ aliases }) => aliases?.includes(type)) ?? {};
+    if (resolve) this.services.host.peers.assertLeader();
+    const port = this.services.find(serviceId)?.port;
+    return port && resolve ? resolveSigil(port, resolve, sigil) : undefined;
+  }
+
+  /** Asks for each once, and a few at a time. */
+  inPlainText(markdown: string, resolve: (sigil: Sigil) => Promise<ResolvedSigil | undefined>): Promise<string> {
+    const asked = new Map<string, Promise<ResolvedSigil | undefined>>();
+    const queue = new PQueue({ concurrency: 8 });
+    return withPlainSigils(markdown, async (sigil) => {
+      if (!asked.has(sigil.raw))
+        asked.set(
+          sigil.raw,
+          queue.add(() => resolve(sigil)),
+        );
+      return (await asked.get(sigil.raw))?.text;
+    });
+  }
+}
+
 /** Asks the service on `port` what a sigil stands for. Nothing, if it does not say. */
-export async function resolveSigil(
+async function resolveSigil(
   port: number,
   template: string,
   { id, params }: Pick<Sigil, "id" | "params">,
