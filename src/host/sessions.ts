@@ -1,19 +1,17 @@
-import { randomUUID } from "node:crypto";
-import { statSync } from "node:fs";
 import { rm } from "node:fs/promises";
-import { dirname, resolve } from "node:path";
+import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import PQueue from "p-queue";
 import { messageOf, PiWebError, toPiWebError } from "../protocol/errors.ts";
 import type { NewSession } from "../store/sessions.ts";
 import type { SessionRow } from "../store/tables.ts";
 import type { HostContext } from "./context.ts";
+import { describeSession, newSession, type SessionOptions } from "./new-session.ts";
 import { NotHere } from "./peers.ts";
 import { shuttingDown } from "./process/spares.ts";
 import { Session } from "./session.ts";
 import type { Clones } from "./source/clones.ts";
 import { agentDirOf } from "./source/entry.ts";
-import { existingPath, parseSource } from "./source/source.ts";
 
 const RING_AGAIN_MS = 500;
 const FINISH_REQUESTS_MS = 5000;
@@ -21,18 +19,6 @@ const SWEEP_EVERY_MS = 60_000;
 const FORGET_AFTER_MS = 10 * 60_000;
 /** Among several hosts, a session has no owner for a moment after it is made. */
 const CLAIMED_WITHIN_MS = 10_000;
-
-export interface SessionOptions {
-  /** Without it one is made up. */
-  id?: string;
-  source?: string;
-  cwd?: string;
-  model?: string;
-  env?: Record<string, string>;
-  trust?: boolean;
-  /** Its maker will erase it. If this host ends first, the next to find it does. */
-  temporary?: boolean;
-}
 
 /** All sessions of a host. Each is in memory once, from when it is first asked for until it has long been unused. */
 export class Sessions implements AsyncDisposable {
@@ -92,7 +78,7 @@ export class Sessions implements AsyncDisposable {
 
   /** Settles once the agent has started. A session whose agent cannot start leaves nothing behind. */
   async create(options: SessionOptions): Promise<Session> {
-    const session = await this.#add(await this.#describe(options));
+    const session = await this.#add(await describeSession(options, this.host.settings, this.clones));
     try {
       await session.lifecycle.use(() => {});
       return session;
@@ -294,30 +280,6 @@ export class Sessions implements AsyncDisposable {
     }
   }
 
-  async #describe({
-    id = randomUUID(),
-    source: text,
-    cwd: wantedCwd,
-    model,
-    env = {},
-    trust,
-    temporary,
-  }: SessionOptions): Promise<NewSession> {
-    const { settings } = this.host;
-    const baseDir = settings.cwd ?? settings.launchDir;
-    const cwd = wantedCwd === undefined ? settings.cwd : workingFolder(resolve(baseDir, wantedCwd));
-    const source = text === undefined ? settings.source : parseSource(text, cwd ?? baseDir);
-    const path = source.type === "git" ? await this.clones.update(source) : source.path;
-    return {
-      ...newSession(source.name, path, cwd),
-      id,
-      env: JSON.stringify(env),
-      trust: trust === undefined ? null : trust ? 1 : 0,
-      model: model ?? null,
-      temporary: temporary ? 1 : 0,
-    };
-  }
-
   async #findDefault(): Promise<Session> {
     const { settings } = this.host;
     const wanted = newSession(settings.source.name, settings.sourcePath, settings.cwd);
@@ -341,10 +303,6 @@ export class Sessions implements AsyncDisposable {
   }
 }
 
-export function newSession(source: string, path: string, cwd: string | undefined): NewSession {
-  return { id: randomUUID(), source, path, cwd: cwd ?? agentDirOf(path), env: "{}", trust: null, model: null };
-}
-
 /** A session that cannot be read can still be erased, but only by the host that has it. */
 function unlessElsewhere(error: unknown): undefined {
   if (error instanceof NotHere || toPiWebError(error).code === "SHUTTING_DOWN") throw error;
@@ -352,10 +310,4 @@ function unlessElsewhere(error: unknown): undefined {
 
 export function notFound(id: string): PiWebError {
   return new PiWebError("SESSION_NOT_FOUND", `There is no session "${id.slice(0, 100)}".`);
-}
-
-export function workingFolder(path: string): string {
-  const real = existingPath(path, "working folder");
-  if (!statSync(real).isDirectory()) throw new PiWebError("SOURCE_NOT_FOUND", `${real} is not a folder.`);
-  return real;
 }

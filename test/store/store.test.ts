@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { newId } from "../../src/events/ids.ts";
-import { newSession } from "../../src/host/sessions.ts";
+import { newSession } from "../../src/host/new-session.ts";
 import { NO_REV } from "../../src/protocol/state-value.ts";
 import { TABLES } from "../../src/store/copy.ts";
 import { postgresDialect } from "../../src/store/postgres.ts";

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { resolve } from "node:path";
 import { Alarm } from "../../host/alarm.ts";
 import { toPreview } from "../../host/entries.ts";
-import { newSession, workingFolder } from "../../host/sessions.ts";
+import { newSession, workingFolder } from "../../host/new-session.ts";
 import { messageOf } from "../../protocol/errors.ts";
 import type { SpawnSpec } from "../../protocol/events.ts";
 import { invalid } from "../../protocol/validate.ts";
