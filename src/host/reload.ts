@@ -12,6 +12,9 @@ const UNASKED_AFTER_MS = 600;
 /** Past this, requests go to the old code rather than wait for endless saves, a slow load or a slow call. */
 const HOLD_LIMIT_MS = 5000;
 const FORCED_DRAIN_MS = 2000;
+/** A process that was killed, or a full disk, says nothing about the code, which is tried again after each of these. */
+const AGAIN_AFTER_MS = [200, 1000, 3000];
+const NOT_THE_CODE = ["RUNNER_CRASHED", "STORE_UNAVAILABLE"];
 
 type Until = (condition: () => boolean) => Promise<void>;
 
@@ -67,7 +70,7 @@ export class Reload {
     this.#end()?.resolve({ phase: "done" });
   }
 
-  #attempt({ debounceMs, first, force }: { debounceMs: number; first: boolean; force: boolean }) {
+  #attempt({ debounceMs, first, force }: { debounceMs: number; first: boolean; force: boolean }, failures = 0) {
     const earlier = this.#pending;
     earlier?.attempt.abort(superseded());
     const pending: Pending = {
@@ -85,7 +88,11 @@ export class Reload {
     this.#pending = pending;
     this.lifecycle.changed();
     this.#run(pending, debounceMs, first).catch((error) => {
-      if (!pending.attempt.signal.aborted) this.#fail(pending, toPiWebError(error));
+      if (pending.attempt.signal.aborted) return;
+      const failure = toPiWebError(error);
+      const wait = NOT_THE_CODE.includes(failure.code) && AGAIN_AFTER_MS[failures];
+      if (wait && this.#pending === pending) void this.#attempt({ debounceMs: wait, first, force }, failures + 1);
+      else this.#fail(pending, failure);
     });
     return pending.outcome.promise;
   }

@@ -45,6 +45,16 @@ test("a burst of saves makes one reload, after the calls in flight have ended on
   expect(reloadsOf(host)).toBe(1);
 });
 
+test("new code whose process is killed as it loads is tried again", async () => {
+  const { machine, session } = await serve(version(1), WATCH);
+  const top = `import * as fs from "node:fs";
+    const mark = ${JSON.stringify(join(machine.root, "killed"))};
+    if (!fs.existsSync(mark)) fs.writeFileSync(mark, ""), process.kill(process.pid, "SIGKILL");`;
+  machine.write(version(2, { top }));
+  await until(() => existsSync(join(machine.root, "killed")));
+  await until(async () => (await session.route("version")) === 2);
+});
+
 test("broken code is shown with file and line, the old code serves as stale, and the fix loads", async () => {
   const { machine, host, session } = await serve(version(1), WATCH);
   const stream = await session.stream();
