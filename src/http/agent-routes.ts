@@ -1,4 +1,4 @@
-import type { OutgoingHttpHeaders, ServerResponse } from "node:http";
+import type { IncomingHttpHeaders, OutgoingHttpHeaders, ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import * as z from "zod";
@@ -13,6 +13,7 @@ import { COMMON_HEADERS, json, jsonText } from "./response.ts";
 import type { Tokens } from "./tokens.ts";
 
 const RESPONSE_HEADERS = Object.fromEntries(new Headers({ ...COMMON_HEADERS, "X-Accel-Buffering": "no" }));
+const CREDENTIALS = new Set(["authorization", "x-api-key", "cookie"]);
 /** These belong to the connection, or would act on the whole origin. */
 const NOT_RETURNED =
   /^(connection|keep-alive|transfer-encoding|content-length|upgrade|set-cookie|clear-site-data|service-worker-allowed)$/;
@@ -46,7 +47,8 @@ function endpointsAt(base: `/${string}`, whose: string): Endpoint[] {
 async function callRoute(c: Context, parts: Parts): Promise<Response> {
   const session = await servingSession(c, parts);
   const { incoming, outgoing, caller } = c.env;
-  const { authorization: _, "x-api-key": __, cookie: ___, ...headers } = incoming.headers;
+  const headers: IncomingHttpHeaders = {};
+  for (const name in incoming.headers) if (!CREDENTIALS.has(name)) headers[name] = incoming.headers[name];
   const call: RouteCall = {
     name: c.req.param("name") ?? "",
     method: incoming.method ?? "",

@@ -179,7 +179,7 @@ export class InboxBridge implements Bridge {
   }
 
   hasWork(): void {
-    this.deliver();
+    if (this.#entries.size > 0) this.deliver();
   }
 
   live(): void {
