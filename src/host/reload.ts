@@ -110,7 +110,9 @@ export class Reload {
     // Only once in a run of saves: each early load that a later save overtakes wastes a spare.
     const earliest =
       lifecycle.runner && !pending.hasLoadedEarly ? Math.min(debounceMs, LOAD_EARLY_AFTER_MS) : debounceMs;
-    if (!first && lifecycle.runner) await Promise.race([untilMs(UNASKED_AFTER_MS), until(() => lifecycle.waiting > 0)]);
+    // The wait that loses must end too, or it keeps this attempt and its runner for as long as the session lasts.
+    const isAskedOrOver = () => lifecycle.waiting > 0 || this.#pending !== pending;
+    if (!first && lifecycle.runner) await Promise.race([untilMs(UNASKED_AFTER_MS), until(isAskedOrOver)]);
     await untilMs(earliest);
     await until(() => !("done" in lifecycle.phase));
     const old = lifecycle.runner;
