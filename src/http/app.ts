@@ -1,5 +1,4 @@
 import { Hono } from "hono";
-import { NotHere } from "../host/peers.ts";
 import { PROTOCOL_VERSION } from "../protocol/constants.ts";
 import { isDiskFault, PiWebError, toPiWebError } from "../protocol/errors.ts";
 import { agentRouteEndpoints } from "./agent-routes.ts";
@@ -7,7 +6,7 @@ import { attachmentEndpoints } from "./attachments.ts";
 import { aiSdkEndpoints } from "./clients/ai-sdk.ts";
 import { openAiEndpoints } from "./clients/openai.ts";
 import { completionEndpoints } from "./completion.ts";
-import { type Context, type Endpoint, type Env, type Parts, serviceCalling } from "./endpoint.ts";
+import { assertAvailable, type Context, type Endpoint, type Env, type Parts, serviceCalling } from "./endpoint.ts";
 import { eventRouteEndpoints } from "./event-routes.ts";
 import { eventEndpoints } from "./events.ts";
 import { extensionEndpoints } from "./extensions.ts";
@@ -58,7 +57,7 @@ ENDPOINTS.push(...metaEndpoints(ENDPOINTS));
 const MAJOR_VERSION = PROTOCOL_VERSION.split(".")[0];
 
 export function createApp(parts: Parts) {
-  const { access, forwarder, isAvailable } = parts;
+  const { access, forwarder } = parts;
   const app = new Hono<Env>();
 
   // One handler for each path and no middleware, which is the case that Hono serves without composing anything.
@@ -67,10 +66,7 @@ export function createApp(parts: Parts) {
       try {
         const { headers } = c.env.incoming;
         c.env.isFromPeer = forwarder?.isFromPeer(headers);
-        if (isAvailable?.() === false)
-          throw c.env.isFromPeer
-            ? new NotHere()
-            : new PiWebError("STORE_UNAVAILABLE", "The database is not available.");
+        assertAvailable(parts, c.env.isFromPeer);
         // The balancer is to make its next connection to another host.
         if (forwarder && parts.sessions.host.isDraining) c.env.outgoing.shouldKeepAlive = false;
         if (open !== "signed" && !c.env.isFromPeer)

@@ -2,9 +2,11 @@ import type { HttpBindings } from "@hono/node-server";
 import type { Context as HonoContext } from "hono";
 import type * as z from "zod";
 import type { Events } from "../events/events.ts";
+import { NotHere } from "../host/peers.ts";
 import type { Session } from "../host/session.ts";
 import type { Sessions } from "../host/sessions.ts";
 import type { ErrorCode } from "../protocol/errors.ts";
+import { PiWebError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { validate } from "../protocol/validate.ts";
 import type { Service } from "../services/service.ts";
@@ -135,6 +137,12 @@ export function sessionOf(c: Context, { sessions }: Parts): Session | Promise<Se
   const id = c.req.param("id");
   if (id === undefined) return sessions.resumeDefault();
   return id === "default" ? sessions.getDefault() : sessions.get(id);
+}
+
+/** A peer is told to try another host, which may still have its lease. */
+export function assertAvailable({ isAvailable }: Parts, isFromPeer = false): void {
+  if (isAvailable?.() === false)
+    throw isFromPeer ? new NotHere() : new PiWebError("STORE_UNAVAILABLE", "The database is not available.");
 }
 
 /** Call before making a session, which may be better off on another host. One that was sent here stays. */

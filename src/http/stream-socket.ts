@@ -1,8 +1,8 @@
 import type { IncomingMessage, Server } from "node:http";
 import { PassThrough, pipeline, type Writable } from "node:stream";
 import type { Peer } from "../host/peers.ts";
-import { ERROR_STATUS, PiWebError, toPiWebError } from "../protocol/errors.ts";
-import type { Parts } from "./endpoint.ts";
+import { ERROR_STATUS, toPiWebError } from "../protocol/errors.ts";
+import { assertAvailable, type Parts } from "./endpoint.ts";
 import { readyToStream } from "./stream.ts";
 
 /** It may come with the base path in front. */
@@ -21,11 +21,12 @@ export function serveStreamSockets(server: Server, currentParts: () => Parts): v
     socket.on("error", () => {});
     const refuse = (status: number) => socket.end(`HTTP/1.1 ${status} Refused\r\nConnection: close\r\n\r\n`);
     try {
-      const { sessions, access, forwarder, isAvailable } = currentParts();
+      const parts = currentParts();
+      const { sessions, access, forwarder } = parts;
       const { headers } = request;
       access.checkSite(headers);
       access.tokens.tie(access.checkCaller(headers, undefined), socket);
-      if (isAvailable?.() === false) throw new PiWebError("STORE_UNAVAILABLE", "The database is not available.");
+      assertAvailable(parts);
       const [path = "", id = "", lastId] = PATH.exec(request.url ?? "") ?? [];
       const { WebSocketServer, createWebSocketStream } = await import("ws");
       const accept = (use: (sink: Writable) => void) =>
