@@ -129,7 +129,7 @@ export class Answers {
   /** Unless it has been given more to do since it reported. */
   async #closeChild(id: string): Promise<void> {
     const child = await this.events.sessions.get(id);
-    const hasWork = child.isEngaged || (await this.events.store.deliveries.countUnfinished("session_id", id)) > 0;
+    const hasWork = child.isEngaged || (await this.events.store.deliveries.countUnfinished(id)) > 0;
     if (!hasWork && !child.record.stopped) await this.events.courierOf(child).close();
   }
 

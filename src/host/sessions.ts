@@ -153,10 +153,7 @@ export class Sessions implements AsyncDisposable {
       const isQuiet = () => session.requests + lifecycle.calls + lifecycle.waiting === 0;
       await until(Math.max(deadline, performance.now() + (session.isEngaged ? 0 : FINISH_REQUESTS_MS)), isQuiet);
       await this.#letGo(session, "moved");
-      if (
-        session.record.turn !== "none" ||
-        (await this.host.store.deliveries.countUnfinished("session_id", session.id)) > 0
-      )
+      if (session.record.turn !== "none" || (await this.host.store.deliveries.countUnfinished(session.id)) > 0)
         this.ring(session.id);
     };
     await Promise.allSettled(this.#loading.values());

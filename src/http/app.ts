@@ -6,7 +6,15 @@ import { attachmentEndpoints } from "./attachments.ts";
 import { aiSdkEndpoints } from "./clients/ai-sdk.ts";
 import { openAiEndpoints } from "./clients/openai.ts";
 import { completionEndpoints } from "./completion.ts";
-import { assertAvailable, type Context, type Endpoint, type Env, type Parts, serviceCalling } from "./endpoint.ts";
+import {
+  assertAvailable,
+  type Context,
+  databaseAway,
+  type Endpoint,
+  type Env,
+  type Parts,
+  serviceCalling,
+} from "./endpoint.ts";
 import { eventRouteEndpoints } from "./event-routes.ts";
 import { eventEndpoints } from "./events.ts";
 import { extensionEndpoints } from "./extensions.ts";
@@ -84,7 +92,11 @@ export function createApp(parts: Parts) {
           const message = `${c.req.method} ${c.req.path} failed: ${(error as Error | undefined)?.stack ?? error}`;
           parts.sessions.host.report({ type: "warning", message });
         }
-        return errorResponse(toPiWebError(error));
+        const failure = toPiWebError(error);
+        // The parts of a host that has lost its lease shut down, but the host does not.
+        return errorResponse(
+          failure.code === "SHUTTING_DOWN" && parts.isAvailable?.() === false ? databaseAway() : failure,
+        );
       }
     };
 

@@ -141,8 +141,11 @@ export function sessionOf(c: Context, { sessions }: Parts): Session | Promise<Se
 
 /** A peer is told to try another host, which may still have its lease. */
 export function assertAvailable({ isAvailable }: Parts, isFromPeer = false): void {
-  if (isAvailable?.() === false)
-    throw isFromPeer ? new NotHere() : new PiWebError("STORE_UNAVAILABLE", "The database is not available.");
+  if (isAvailable?.() === false) throw isFromPeer ? new NotHere() : databaseAway();
+}
+
+export function databaseAway(): PiWebError {
+  return new PiWebError("STORE_UNAVAILABLE", "The database is not available.");
 }
 
 /** Call before making a session, which may be better off on another host. One that was sent here stays. */

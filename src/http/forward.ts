@@ -21,9 +21,12 @@ const HOP_BY_HOP = new Set([
   "trailer",
   "proxy-connection",
 ]);
+const UNREACHABLE = ["EHOSTUNREACH", "ENETUNREACH", "UND_ERR_CONNECT_TIMEOUT"];
 /** The request never left, so it can go again. */
-const NOT_SENT = ["ECONNREFUSED", "EHOSTUNREACH", "ENETUNREACH", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"];
+const NOT_SENT = [...UNREACHABLE, "ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"];
 const RETRY_MS = 50;
+/** Longer than a host can be silent and keep its lease. */
+const PROBE_MS = 5000;
 const OWNERS_KEPT = 10_000;
 
 export interface ForwardOptions {
@@ -51,13 +54,14 @@ export class Forwarder implements AsyncDisposable {
   readonly #proofs = new Map<number, string>();
   readonly #inFlight = new Map<Dispatcher.DispatchController, Peer>();
 
+  readonly #probes = setInterval(() => this.#probe(), PROBE_MS).unref();
+
   constructor(private readonly options: ForwardOptions) {
     options.peers.on("host_gone", () => {
       this.#owners.clear();
       this.#proofs.clear();
       // One that is only paused, or cut off, closes nothing.
-      for (const [request, { lease }] of this.#inFlight)
-        if (!options.isMember(lease)) request.abort(new Error("it has lost its lease"));
+      this.#abort(({ lease }) => !options.isMember(lease), "it has lost its lease");
     });
   }
 
@@ -173,7 +177,27 @@ export class Forwarder implements AsyncDisposable {
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
+    clearInterval(this.#probes);
     await this.#agent.destroy();
+  }
+
+  /** An answer may rightly take hours, so only another request tells a slow one from a network that drops all. */
+  #probe(): void {
+    for (const origin of new Set(this.#inFlight.values().map(({ url }) => url))) {
+      const signal = AbortSignal.timeout(PROBE_MS);
+      this.#agent
+        .request({ origin, method: "GET", path: "/api/health", signal })
+        .then(({ body }) => body.dump())
+        .catch(({ code }) => {
+          // One that is leaving refuses connections, and still finishes its answers.
+          if (signal.aborted || UNREACHABLE.includes(code))
+            this.#abort(({ url }) => url === origin, "it cannot be reached");
+        });
+    }
+  }
+
+  #abort(isLost: (peer: Peer) => boolean, why: string): void {
+    for (const [request, peer] of this.#inFlight) if (isLost(peer)) request.abort(new Error(why));
   }
 
   #proofFor(lease: number): string {

@@ -7,6 +7,9 @@ export const UNFINISHED = ["queued", "pending", "running"] as const;
 /** Spelt out, or SQLite would not see that it has an index for it. */
 const IS_UNFINISHED = sql<boolean>`stage in ('queued', 'pending', 'running')`;
 
+/** Sessions share locks, since PostgreSQL has room for few and an event may go to thousands. A power of two. */
+const COUNT_LOCKS = 64;
+
 type Given = "id" | "event_id" | "event_type" | "session_id" | "deliver_as" | "depth" | "stage" | "created_at";
 export type NewDelivery = Pick<DeliveryRow, Given> & Partial<DeliveryRow>;
 export type DeliveryChanges = Partial<Omit<DeliveryRow, "id">>;
@@ -55,11 +58,32 @@ export class DeliveryStore {
       .executeTakeFirst();
   }
 
-  async countUnfinished(column: "session_id" | "queue", value: string): Promise<number> {
-    const query = this.db.selectFrom("deliveries").select((row) => row.fn.countAll().as("count"));
-    return Number(
-      (await query.where(column, "=", value).where("stage", "in", UNFINISHED).executeTakeFirstOrThrow()).count,
-    );
+  async countUnfinished(sessionId: string): Promise<number> {
+    return (await this.countEach("session_id", [sessionId])).get(sessionId) ?? 0;
+  }
+
+  /** How many unfinished ones each of these sessions or queues has. */
+  async countEach(column: "session_id" | "queue", values: readonly string[]): Promise<Map<string, number>> {
+    const counts = new Map(values.map((value) => [value, 0]));
+    for (const batch of batches(values)) {
+      const rows = await this.db
+        .selectFrom("deliveries")
+        .select((row) => [row.ref(column).as("value"), row.fn.countAll().as("count")])
+        .where(column, "in", batch)
+        .where("stage", "in", UNFINISHED)
+        .groupBy(column)
+        .execute();
+      for (const { value, count } of rows) counts.set(String(value), Number(count));
+    }
+    return counts;
+  }
+
+  /** On PostgreSQL: until this commit, no other that asks this adds to these sessions or queues. */
+  async lockCounts(values: readonly string[]): Promise<void> {
+    if (values.length === 0) return;
+    // Always in one order, so that no two commits wait for each other.
+    const locks = sql`select distinct hashtext(value) & ${COUNT_LOCKS - 1} as lock from unnest(${values}::text[]) as value order by 1`;
+    await sql`select pg_advisory_xact_lock(hashtext('pi-web counts'), lock) from (${locks}) as locks`.execute(this.db);
   }
 
   async countNeedingAttention(): Promise<number> {

@@ -1,7 +1,7 @@
 import type { Kysely } from "kysely";
 import type { StoredEvent } from "../protocol/events.ts";
 import { batches } from "./batches.ts";
-import { insertDeliveries, type NewDelivery, UNFINISHED } from "./deliveries.ts";
+import { DeliveryStore, insertDeliveries, type NewDelivery, UNFINISHED } from "./deliveries.ts";
 import { insertSession, type NewSession } from "./sessions.ts";
 import type { EventRow, Tables } from "./tables.ts";
 
@@ -19,9 +19,10 @@ export interface Publication {
 export class EventStore {
   constructor(private readonly db: Kysely<Tables>) {}
 
-  /** Stores them in one commit, and returns the ids of the events that were not repeats of a `fire_key`. */
-  add(publications: readonly Publication[]): Promise<Set<string>> {
+  /** Stores what `choose` returns in the commit that it runs in, and returns the ids of the events that were not repeats of a `fire_key`. */
+  add(choose: (deliveries: DeliveryStore) => Promise<readonly Publication[]>): Promise<Set<string>> {
     return this.db.transaction().execute(async (db) => {
+      const publications = await choose(new DeliveryStore(db));
       const added = new Set<string>();
       for (const batch of batches(publications)) {
         const insert = db.insertInto("events").values(batch.map(({ event }) => event));

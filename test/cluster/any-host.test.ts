@@ -99,6 +99,34 @@ describe.skipIf(SKIP_POSTGRES)("three hosts that start together", () => {
     expect(owners.size).toBe(3);
   });
 
+  test("the limit on waiting deliveries is for all of them together", async () => {
+    const { hosts, model } = await it.serve(AGENT);
+    model.respond = () => ({ deltas: ["working"], hold: new Promise(() => {}) });
+    await addRoute(hosts[0], "job:new", { concurrency: 1 });
+    const statuses = [];
+    const flood = async (host) => {
+      for (let count = 0; count < 35; count++)
+        statuses.push((await host.post("/api/events", { type: "job:new" })).status);
+    };
+    await Promise.all(Array.from({ length: 30 }, (_, at) => flood(hosts[at % 3])));
+    expect([200, 429].map((status) => statuses.filter((one) => one === status).length)).toEqual([1000, 50]);
+  });
+
+  test("a completion's own session is erased when it ends, or when its host is lost", async () => {
+    const { cluster, hosts, model } = await it.serve(AGENT);
+    const complete = (host) => host.post("/v1/chat/completions", { messages: [{ role: "user", content: "Hi" }] });
+    const temporary = () => cluster.query("select id from sessions where temporary = 1");
+    expect(ok(await complete(hosts[1])).choices[0].message.content).toBe("echo: Hi");
+    await expect.poll(temporary, { timeout: 20_000 }).toEqual([]);
+
+    model.respond = () => ({ deltas: ["Never"], hold: new Promise(() => {}) });
+    complete(hosts[1]).catch(() => {});
+    await until(() => model.requests.length === 2);
+    await (await cluster.ownerOf((await temporary())[0])).stop("SIGKILL");
+    await expect.poll(temporary, { timeout: 40_000 }).toEqual([]);
+    expect(model.requests).toHaveLength(2);
+  });
+
   test("schedules, webhooks and services happen once, and go on when their host is lost", async () => {
     const { cluster, hosts } = await it.serve({ "index.ts": AGENT, ...SERVICE });
     const leader = await cluster.leader();

@@ -153,6 +153,7 @@ describe("an agent's settings files", () => {
   });
 
   test.each([
+    ["a UTF-16 .env with no mark", { ".env": Buffer.from("A=1", "utf16le") }, /save \S+\.env as UTF-8/],
     ["a UTF-16 .env", { ".env": Buffer.from("\uFEFFA=1", "utf16le") }, /save \S+\.env as UTF-8/],
     [
       "a Latin-1 routes file",

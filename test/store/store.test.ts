@@ -111,12 +111,12 @@ for (const [name, dialect] of Object.entries(DIALECTS)) {
       const store = await newStore();
       const id = await addSession(store);
       const repeats = [1, 2, 3].map(() => publication(id, { fire_key: "once" }));
-      const added = await Promise.all(repeats.map((one) => store.events.add([one])));
+      const added = await Promise.all(repeats.map((one) => store.events.add(async () => [one])));
       expect(added.map(({ size }) => size).sort()).toEqual([0, 0, 1]);
-      expect(await store.deliveries.countUnfinished("session_id", id)).toBe(1);
+      expect(await store.deliveries.countUnfinished(id)).toBe(1);
 
       const queued = Array.from({ length: 40 }, () => publication(id, { stage: "queued", queue: "q", slots: 2 }));
-      await store.events.add(queued);
+      await store.events.add(async () => queued);
       const ids = queued.map(({ deliveries }) => deliveries[0].id);
       expect((await store.deliveries.inStage(id, "queued")).map(({ id }) => id)).toEqual(ids);
       const admit = async () => (await store.deliveries.admitNext("q"))?.id;
@@ -137,7 +137,7 @@ for (const [name, dialect] of Object.entries(DIALECTS)) {
       const asked = publication(await addSession(store), { answer: "open" });
       const [{ id }] = asked.deliveries;
       asked.deliveries[0].root_id = id;
-      await store.events.add([asked]);
+      await store.events.add(async () => [asked]);
       const won = await Promise.all(["1", "2"].map((text) => store.deliveries.respond(id, text, { relay: true })));
       expect(won.toSorted()).toEqual([false, true]);
       expect(await store.deliveries.byTime("relay_at", 9)).toMatchObject([{ id, response: won[0] ? "1" : "2" }]);

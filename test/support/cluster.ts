@@ -12,8 +12,8 @@ export class Cluster {
   }
 
   /** Starts them all at once. */
-  async add(count = 1) {
-    const added = await Promise.all(Array.from({ length: count }, () => this.#launch()));
+  async add(count = 1, args = []) {
+    const added = await Promise.all(Array.from({ length: count }, () => this.#launch(args)));
     this.hosts.push(...added);
     return added;
   }
@@ -39,9 +39,9 @@ export class Cluster {
     return this.others().find(({ url }) => url === row?.url);
   }
 
-  async #launch() {
+  async #launch(own) {
     const dataDir = join(this.machine.root, `host-${++this.#launched}`);
-    const args = ["--database", this.database, "--data-dir", dataDir, ...this.args];
+    const args = ["--database", this.database, "--data-dir", dataDir, ...this.args, ...own];
     const host = await this.machine.launch({ args, env: this.env }).ready();
     await untilHealthy(host);
     return host;

@@ -66,7 +66,7 @@ export class Courier implements Bridge {
     } finally {
       this.#isClosing = false;
     }
-    if ((await events.store.deliveries.countUnfinished("session_id", session.id)) > 0)
+    if ((await events.store.deliveries.countUnfinished(session.id)) > 0)
       events.sessions.ring(session.id, { wake: true });
   }
 

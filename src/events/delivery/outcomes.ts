@@ -32,7 +32,7 @@ export class Outcomes {
     const { parent_id, auto_close, leaf_id } = session.record;
     const isDone =
       (parent_id !== null || auto_close === 1) &&
-      (await deliveries.countUnfinished("session_id", session.id)) === finished.length &&
+      (await deliveries.countUnfinished(session.id)) === finished.length &&
       (exit !== "completed" || !session.bridges.inbox.isOccupied) &&
       !(await deliveries.hasBusyChild(session.id));
     // The parent first. If a crash comes between the two, this runs again and its event is a repeat.

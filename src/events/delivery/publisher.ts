@@ -2,15 +2,14 @@ import { setImmediate } from "node:timers/promises";
 import { notFound } from "../../host/sessions.ts";
 import { PiWebError } from "../../protocol/errors.ts";
 import type { EventInput, EventSource, Published, StoredEvent } from "../../protocol/events.ts";
-import { LIMITS } from "../../protocol/limits.ts";
-import type { NewDelivery } from "../../store/deliveries.ts";
+
+import type { DeliveryStore, NewDelivery } from "../../store/deliveries.ts";
 import type { Publication } from "../../store/events.ts";
 import type { Events } from "../events.ts";
 import { newId } from "../ids.ts";
+import { Backlog } from "./backlog.ts";
 import { statusOf } from "./describe.ts";
 import { onePerSession, type Recipient, recipientOf } from "./recipients.ts";
-
-const COUNTS_KEPT = 10_000;
 
 export interface PublishRequest extends EventInput {
   source: EventSource;
@@ -27,12 +26,17 @@ export interface PublishRequest extends EventInput {
   failure?: string;
 }
 
+interface Planned extends Publication {
+  mayRefuse: boolean;
+  /** Why it was not stored. */
+  refusal?: string | null;
+}
+
 /** Turns an event into deliveries, and stores both before anyone hears of them. */
 export class Publisher {
   /** What is published in one tick shares a commit. */
-  #batch?: { publications: Publication[]; added: Promise<Set<string>> };
-  /** At least as many as each session or queue has unfinished. The store is asked only when one reaches its limit. */
-  readonly #backlog = new Map<string, number>();
+  #batch?: { all: Planned[]; added: Promise<Set<string>> };
+  readonly #backlog = new Backlog();
 
   constructor(private readonly events: Events) {}
 
@@ -58,13 +62,13 @@ export class Publisher {
       ts: new Date().toISOString(),
     };
     const publication = await this.#plan(event, request, fire_key);
-    if (!(await this.#commit(publication)).has(eventId))
-      return (await this.#earlier(fire_key)) ?? this.publish(request);
+    const added = await this.#commit(publication);
+    if (publication.refusal) throw new PiWebError("TOO_MANY_REQUESTS", publication.refusal);
+    if (!added.has(eventId)) return (await this.#earlier(fire_key)) ?? this.publish(request);
 
     const { deliveries, woken } = publication;
     const { spawns, answers, attention } = this.events;
-    const waiting = deliveries.filter(({ stage }) => stage !== "failed");
-    for (const { session_id, queue } of waiting) {
+    for (const { session_id, queue } of deliveries.filter(isWaiting)) {
       if (queue) spawns.admit(queue);
       else this.events.sessions.ring(session_id, { wake: woken.includes(session_id) });
     }
@@ -81,7 +85,7 @@ export class Publisher {
       : undefined;
   }
 
-  async #plan(event: StoredEvent, request: PublishRequest, fire_key: string | null): Promise<Publication> {
+  async #plan(event: StoredEvent, request: PublishRequest, fire_key: string | null): Promise<Planned> {
     const { direct, routeIds, steer, depth = 0 } = request;
     // What passes between linked sessions is theirs and the user's to see, and only its addressee's to answer.
     const isPrivate = event.source.auth === "host" && direct !== undefined;
@@ -91,14 +95,19 @@ export class Publisher {
     }
 
     const row = { id: event.eventId, type: event.type, fire_key, json: JSON.stringify(event) };
-    const publication: Publication = { event: row, deliveries: [], sessions: [], woken: [] };
-    const full: string[] = [];
+    const publication: Planned = {
+      event: row,
+      deliveries: [],
+      sessions: [],
+      woken: [],
+      mayRefuse: !request.neverRefuse,
+    };
     for (const recipient of onePerSession(recipients)) {
       const { sessionId, routeId, prompt, spawn, offline } = recipient;
       const isStopped = await this.#isStopped(recipient);
-      const noRoom = await this.#takeRoom(recipient);
-      const error = request.failure ?? noRoom ?? (isStopped ? "The session was stopped." : undefined);
-      if (noRoom) full.push(noRoom);
+
+      const error = request.failure ?? (isStopped ? "The session was stopped." : undefined);
+
       if (spawn) publication.sessions.push(spawn.session);
       if (offline === "wake" && !error) publication.woken.push(sessionId);
 
@@ -119,7 +128,7 @@ export class Publisher {
         stage: error ? "failed" : spawn ? "queued" : "pending",
         error: error ?? null,
         // The policy `fail` says that nobody minds.
-        attention_at: request.failure || noRoom ? now : null,
+        attention_at: request.failure ? now : null,
         contract: contract ? JSON.stringify(contract) : null,
         answer: contract ? "open" : null,
         root_id: contract ? id : null,
@@ -127,9 +136,7 @@ export class Publisher {
         created_at: now,
       });
     }
-    // One recipient that is behind does not keep an event from the others.
-    if (full[0] && full.length === publication.deliveries.length && !request.neverRefuse)
-      throw new PiWebError("TOO_MANY_REQUESTS", full[0]);
+
     return publication;
   }
 
@@ -143,40 +150,36 @@ export class Publisher {
     return false;
   }
 
-  /** Says why if there is none. */
-  async #takeRoom({ sessionId, spawn }: Recipient): Promise<string | undefined> {
-    const key = spawn?.queue ?? sessionId;
-    const limit = spawn ? LIMITS.queuedSpawns : LIMITS.deliveriesPerSession;
-    if ((this.#backlog.get(key) ?? limit) >= limit) {
-      const column = spawn ? "queue" : "session_id";
-      const stored = await this.events.store.deliveries.countUnfinished(column, key);
-      const unstored = this.#batch?.publications
-        .flatMap(({ deliveries }) => deliveries)
-        .filter((row) => row[column] === key);
-      if (this.#backlog.size > COUNTS_KEPT) this.#backlog.clear();
-      this.#backlog.set(key, stored + (unstored?.length ?? 0));
-    }
-    const count = this.#backlog.get(key) ?? 0;
-    if (count >= limit)
-      return spawn
-        ? `${limit} sessions are already waiting their turn.`
-        : `The session already has ${limit} deliveries waiting.`;
-    this.#backlog.set(key, count + 1);
-    return undefined;
-  }
-
-  #commit(publication: Publication): Promise<Set<string>> {
+  #commit(planned: Planned): Promise<Set<string>> {
     if (!this.#batch) {
-      const publications: Publication[] = [];
+      const all: Planned[] = [];
       const added = setImmediate().then(() => {
         this.#batch = undefined;
-        return this.events.store.events.add(publications);
+        return this.events.store.events.add((deliveries) => this.#admit(all, deliveries));
       });
-      this.#batch = { publications, added };
+      this.#batch = { all, added };
     }
-    this.#batch.publications.push(publication);
+    this.#batch.all.push(planned);
     return this.#batch.added;
   }
+
+  /** One recipient that is behind does not keep an event from the others: its delivery fails. */
+  async #admit(all: Planned[], store: DeliveryStore): Promise<Publication[]> {
+    const waiting = all.flatMap(({ deliveries }) => deliveries).filter(isWaiting);
+    const full = await this.#backlog.take(waiting, store, this.events.sessions.host.peers);
+    if (full.size === 0) return all;
+    for (const [row, error] of full) Object.assign(row, { stage: "failed", error, attention_at: row.created_at });
+    for (const planned of all) {
+      const { deliveries, mayRefuse, woken } = planned;
+      planned.woken = woken.filter((id) => deliveries.some((row) => row.session_id === id && isWaiting(row)));
+      if (mayRefuse && deliveries.every((row) => full.has(row))) planned.refusal = deliveries[0]?.error;
+    }
+    return all.filter(({ refusal }) => !refusal);
+  }
+}
+
+function isWaiting({ stage }: NewDelivery): boolean {
+  return stage !== "failed";
 }
 
 function describe(eventId: string, created: boolean, rows: readonly NewDelivery[]): Published {
