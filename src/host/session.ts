@@ -183,6 +183,7 @@ export class Session implements Owner {
     const has_work_dir = this.agent.cwd === this.host.dataDir.workDir(this.id) ? 1 : 0;
     if (has_work_dir !== record.has_work_dir) await this.update({ has_work_dir });
     runner.killIfBlocked(this.host.settings.routeTimeoutMs);
+    this.host.spares.started(runner);
   }
 
   async release(runner: Runner): Promise<void> {

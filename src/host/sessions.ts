@@ -101,10 +101,13 @@ export class Sessions implements AsyncDisposable {
     return session === this.#default;
   }
 
-  async resumeDefault(): Promise<Session> {
-    const session = await this.getDefault();
-    if (session.record.stopped) await session.resume();
-    return session;
+  resumeDefault(): Session | Promise<Session> {
+    const found = this.getDefault();
+    if (found instanceof Session && !found.record.stopped) return found;
+    return Promise.resolve(found).then(async (session) => {
+      if (session.record.stopped) await session.resume();
+      return session;
+    });
   }
 
   /** Its id, which needs no host to have it. */

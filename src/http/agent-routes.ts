@@ -12,7 +12,11 @@ import { parseJson, queryOf, readText } from "./request.ts";
 import { COMMON_HEADERS, json, jsonText } from "./response.ts";
 import type { Tokens } from "./tokens.ts";
 
-const RESPONSE_HEADERS = Object.fromEntries(new Headers({ ...COMMON_HEADERS, "X-Accel-Buffering": "no" }));
+/** A page that a handler makes may quote its caller, and must not have the rights of the app, whose origin it shares. */
+const POLICY = "content-security-policy";
+const RESPONSE_HEADERS = Object.fromEntries(
+  new Headers({ ...COMMON_HEADERS, "X-Accel-Buffering": "no", [POLICY]: SANDBOX }),
+);
 const CREDENTIALS = new Set(["authorization", "x-api-key", "cookie"]);
 /** These belong to the connection, or would act on the whole origin. */
 const NOT_RETURNED =
@@ -45,7 +49,8 @@ function endpointsAt(base: `/${string}`, whose: string): Endpoint[] {
 }
 
 async function callRoute(c: Context, parts: Parts): Promise<Response> {
-  const session = await servingSession(c, parts);
+  const found = servingSession(c, parts);
+  const session = found instanceof Promise ? await found : found;
   const { incoming, outgoing, caller } = c.env;
   const headers: IncomingHttpHeaders = {};
   for (const name in incoming.headers) if (!CREDENTIALS.has(name)) headers[name] = incoming.headers[name];
@@ -71,15 +76,13 @@ async function callRoute(c: Context, parts: Parts): Promise<Response> {
 
 /** The link that signs a browser in has a token, which so comes in addresses. Any other `token` is the route's own. */
 function dropTokens({ query, headers = {} }: RouteCall, tokens: Tokens): void {
-  const inReferer = new URLSearchParams(headers.referer?.split("?")[1]).getAll("token");
-  for (const token of [query.token, ...inReferer]) {
+  const tokensIn = (address = "") => new URLSearchParams(address.split("?")[1]).getAll("token");
+  for (const token of [query.token, ...tokensIn(headers.referer)]) {
     if (!token || !tokens.withToken(token)) continue;
     if (query.token === token) delete query.token;
     // A proxy may repeat the address in a header of its own.
-    for (const [name, value] of Object.entries(headers)) {
-      const carried = new URLSearchParams(String(value).split("?")[1]).getAll("token");
-      if (carried.includes(token)) delete headers[name];
-    }
+    for (const [name, value] of Object.entries(headers))
+      if (tokensIn(String(value)).includes(token)) delete headers[name];
   }
 }
 
@@ -99,12 +102,10 @@ class Client implements RouteClient {
   async stream({ status, headers }: ResponseHead, body: Buffer | AsyncIterable<Buffer>, bytes?: number): Promise<void> {
     const { outgoing } = this;
     const length = Buffer.isBuffer(body) ? body.length : bytes;
-    const all: OutgoingHttpHeaders = {
-      ...RESPONSE_HEADERS,
-      ...Object.fromEntries(headers.filter(([name]) => !NOT_RETURNED.test(name))),
-    };
-    // A page that a handler makes may quote its caller, and must not have the rights of the app, whose origin it shares.
-    all["content-security-policy"] = [SANDBOX, all["content-security-policy"]].filter(Boolean).join(", ");
+    const all: OutgoingHttpHeaders = { ...RESPONSE_HEADERS };
+    for (const [name, value] of headers) {
+      if (!NOT_RETURNED.test(name)) all[name] = name === POLICY ? `${SANDBOX}, ${value}` : value;
+    }
     if (length !== undefined && status !== 204) all["content-length"] = length;
     try {
       outgoing.writeHead(status, all);
@@ -117,8 +118,7 @@ class Client implements RouteClient {
   }
 }
 
-async function servingSession(c: Context, parts: Parts): Promise<Session> {
-  const session = await sessionOf(c, parts);
-  if (!parts.settings.agentRoutes.disabled) return session;
+function servingSession(c: Context, parts: Parts): Session | Promise<Session> {
+  if (!parts.settings.agentRoutes.disabled) return sessionOf(c, parts);
   throw new PiWebError("NOT_FOUND", "Agent routes are turned off by PI_WEB_AGENT_ROUTES_DISABLED.");
 }

@@ -24,6 +24,7 @@ import { modelEndpoints } from "./models.ts";
 import { operationEndpoints } from "./operations.ts";
 import { panelEndpoints } from "./panel.ts";
 import { errorResponse } from "./response.ts";
+import { RememberingRouter } from "./router.ts";
 import { runnerEndpoints } from "./runners.ts";
 import { servicePanelEndpoints } from "./service-panels.ts";
 import { serviceEndpoints } from "./services.ts";
@@ -66,7 +67,7 @@ const MAJOR_VERSION = PROTOCOL_VERSION.split(".")[0];
 
 export function createApp(parts: Parts) {
   const { access, forwarder } = parts;
-  const app = new Hono<Env>();
+  const app = new Hono<Env>({ router: new RememberingRouter() });
 
   // One handler for each path and no middleware, which is the case that Hono serves without composing anything.
   const guarded =

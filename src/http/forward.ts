@@ -79,22 +79,28 @@ export class Forwarder implements AsyncDisposable {
   }
 
   /** Runs `handle`, or has the host that it points to run it. `key` names the session, if the path does. */
-  async answer(c: Context, key: string | undefined, handle: () => Promise<Response>): Promise<Response> {
+  answer(c: Context, key: string | undefined, handle: () => Promise<Response>): Promise<Response> {
+    return this.untilAnswered(
+      key,
+      handle,
+      (peer) => this.#forward(c, peer),
+      () => c.env.outgoing.destroyed,
+    );
+  }
+
+  async #forward(c: Context, peer: Peer): Promise<Response | undefined> {
     const { incoming, outgoing } = c.env;
-    const forward = async (peer: Peer) => {
-      const { method = "GET", url: path = "/", headers } = incoming;
-      const body =
-        method === "GET" || method === "HEAD" ? undefined : await readBytes(c, this.options.bodyLimit, "INVALID_BODY");
-      const onHead = (status: number, answered: IncomingHttpHeaders) => {
-        outgoing.writeHead(status, answered);
-        if (!answered["content-length"]) outgoing.flushHeaders();
-        return outgoing;
-      };
-      return (await this.pass(peer, { method, path, headers, body }, outgoing, onHead))
-        ? RESPONSE_ALREADY_SENT
-        : undefined;
+    const { method = "GET", url: path = "/", headers } = incoming;
+    const body =
+      method === "GET" || method === "HEAD" ? undefined : await readBytes(c, this.options.bodyLimit, "INVALID_BODY");
+    const onHead = (status: number, answered: IncomingHttpHeaders) => {
+      outgoing.writeHead(status, answered);
+      if (!answered["content-length"]) outgoing.flushHeaders();
+      return outgoing;
     };
-    return this.untilAnswered(key, handle, forward, () => outgoing.destroyed);
+    return (await this.pass(peer, { method, path, headers, body }, outgoing, onHead))
+      ? RESPONSE_ALREADY_SENT
+      : undefined;
   }
 
   /** Tries here and wherever that points to, in turn, until one of them takes it. */

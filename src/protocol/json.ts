@@ -2,6 +2,7 @@ import { LIMITS } from "./limits.ts";
 
 /** Whether JSON text nests past the limit. Deep values parse, then overflow the stack when written out again. */
 export function isTooDeep(json: string): boolean {
+  if (json.length <= LIMITS.jsonDepth) return false;
   let depth = 0;
   let inString = false;
   for (let at = 0; at < json.length; at++) {

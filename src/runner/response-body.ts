@@ -1,11 +1,10 @@
-import { setImmediate } from "node:timers/promises";
-
 const SLICE_BYTES = 256 * 1024;
+const NOTHING = Buffer.alloc(0);
 
 /** The body of a handler's `Response`, read no further ahead than one piece. */
 export class ResponseBody {
   readonly #reader: ReadableStreamDefaultReader<Uint8Array | string>;
-  #unsent = Buffer.alloc(0);
+  #unsent = NOTHING;
   #reading?: Promise<void>;
   #isDone = false;
 
@@ -14,11 +13,21 @@ export class ResponseBody {
   }
 
   /** All of it, if it is small and there at once, which saves the host asking. */
-  async whole(): Promise<Buffer | undefined> {
-    const tooSlow = setImmediate(true);
-    while (!this.#isDone && this.#unsent.length < SLICE_BYTES)
-      if (await Promise.race([this.#readMore(), tooSlow])) break;
-    return this.#isDone ? this.#unsent : undefined;
+  whole(): Promise<Buffer | undefined> {
+    return new Promise((resolve, reject) => {
+      let isOver = false;
+      const end = () => {
+        isOver = true;
+        clearImmediate(tooSlow);
+        resolve(this.#isDone ? this.#unsent : undefined);
+      };
+      const tooSlow = setImmediate(end);
+      const read = () => {
+        if (isOver || this.#isDone || this.#unsent.length >= SLICE_BYTES) end();
+        else this.#readMore().then(read, reject);
+      };
+      read();
+    });
   }
 
   /** Nothing, at its end. */
@@ -34,10 +43,10 @@ export class ResponseBody {
   }
 
   #readMore(): Promise<void> {
-    this.#reading ??= this.#reader.read().then(({ done, value = "" }) => {
+    this.#reading ??= this.#reader.read().then(({ done, value }) => {
       this.#reading = undefined;
       this.#isDone = done;
-      this.#unsent = Buffer.concat([this.#unsent, typeof value === "string" ? Buffer.from(value) : value]);
+      if (value) this.#unsent = Buffer.concat([this.#unsent, typeof value === "string" ? Buffer.from(value) : value]);
     });
     return this.#reading;
   }

@@ -12,7 +12,7 @@ export function sqliteDialect(file: string): Dialect {
   const database = openDatabase(file);
   database.exec(`
     pragma journal_mode = wal; pragma synchronous = normal; pragma foreign_keys = on;
-    pragma secure_delete = fast; pragma busy_timeout = 5000`);
+    pragma secure_delete = fast; pragma busy_timeout = 5000; pragma temp_store = memory`);
   const statements = new Map<string, SqliteStatement>();
   const prepare = (sql: string) => {
     if (statements.size > STATEMENTS_KEPT) statements.clear();

@@ -119,21 +119,23 @@ export class Publisher {
         event_id: event.eventId,
         event_type: event.type,
         session_id: sessionId,
-        route_id: routeId ?? null,
+        route_id: routeId,
         deliver_as: steer ? "steer" : recipient.deliverAs,
-        prompt: prompt ?? null,
+        prompt: prompt,
         depth,
-        queue: spawn?.queue ?? null,
-        slots: spawn?.slots ?? null,
+        queue: spawn?.queue,
+        slots: spawn?.slots,
         stage: error ? "failed" : spawn ? "queued" : "pending",
-        error: error ?? null,
+        error,
         // The policy `fail` says that nobody minds.
-        attention_at: request.failure ? now : null,
-        contract: contract ? JSON.stringify(contract) : null,
-        answer: contract ? "open" : null,
-        root_id: contract ? id : null,
-        expires_at: contract?.ttlMs ? now + contract.ttlMs : null,
+        attention_at: request.failure ? now : undefined,
         created_at: now,
+        ...(contract && {
+          contract: JSON.stringify(contract),
+          answer: "open",
+          root_id: id,
+          expires_at: contract.ttlMs ? now + contract.ttlMs : null,
+        }),
       });
     }
 

@@ -15,6 +15,8 @@ import { type Frame, readFrames } from "../../protocol/jsonl.ts";
 import { Calls, type Deadline, UnreadCallError } from "./calls.ts";
 import type { Reaper } from "./reaper.ts";
 
+/** Under load, the runner works on these while the host reads more requests. */
+const FRAMES_PER_WRITE = 12;
 const STOP_GRACE_MS = 3000;
 const OUTPUT_TAIL_CHARS = 2000;
 
@@ -43,6 +45,7 @@ export class Runner {
   readonly #frames: Readable;
   #handling: Promise<unknown> | undefined;
   #batch = "";
+  #batched = 0;
   #outputTail = "";
 
   constructor(
@@ -89,12 +92,16 @@ export class Runner {
   send(frame: object): void {
     const line = `${JSON.stringify(frame)}\n`;
     if (!this.#batch) {
-      setImmediate(() => {
-        if (this.child.stdin.writable) this.child.stdin.write(this.#batch);
-        this.#batch = "";
-      });
+      setImmediate(() => this.#flush());
     }
     this.#batch += line;
+    if (++this.#batched >= FRAMES_PER_WRITE) this.#flush();
+  }
+
+  #flush(): void {
+    if (this.#batch && this.child.stdin.writable) this.child.stdin.write(this.#batch);
+    this.#batch = "";
+    this.#batched = 0;
   }
 
   /** Replaces the runner if its event loop stays blocked for `limitMs` while calls wait. */

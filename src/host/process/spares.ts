@@ -7,6 +7,8 @@ import { spawnRunner } from "./spawn.ts";
 
 /** A new spare waits this long, to leave the processor to the session that took the last one. */
 const REFILL_AFTER_MS = 120;
+/** While a session that someone waits for is starting, work that nobody waits for holds back, for this long at most. */
+const HURRY_LIMIT_MS = 1000;
 const CHECK_MEMORY_MS = 500;
 const BOOT_ATTEMPTS = 3;
 const BOOT_TIMEOUT_MS = 60_000;
@@ -45,7 +47,11 @@ export class Spares implements AsyncDisposable {
   readonly #all = new Set<Runner>();
   readonly #ready = new Set<Runner>();
   readonly #waiters = new Set<Waiter>();
-  readonly #refill = setTimeout(() => this.#isRefilling && this.#fill(this.options.count), REFILL_AFTER_MS).unref();
+  readonly #hurried = new Map<Runner, NodeJS.Timeout>();
+  readonly #refill = setTimeout(
+    () => this.#mayRefill && this.#fill(this.options.count + this.#waiters.size),
+    REFILL_AFTER_MS,
+  ).unref();
   readonly #memoryWatch = setInterval(() => this.#checkMemory(), CHECK_MEMORY_MS).unref();
   #booting = 0;
   #isRefilling = false;
@@ -80,18 +86,27 @@ export class Spares implements AsyncDisposable {
   handOut(): void {
     for (const runner of this.#ready) {
       const waiters = [...this.#waiters];
-      const mayTakeLast = this.#ready.size > 1 || this.options.count === 0;
-      const waiter = waiters.find((one) => one.isUrgent()) ?? (mayTakeLast ? waiters[0] : undefined);
+      const isFree = this.#hurried.size === 0 && (this.#ready.size > 1 || this.options.count === 0);
+      const waiter = waiters.find((one) => one.isUrgent()) ?? (isFree ? waiters[0] : undefined);
       if (!waiter) break;
       this.#ready.delete(runner);
       this.#waiters.delete(waiter);
+      if (waiter.isUrgent()) this.#hurried.set(runner, setTimeout(() => this.started(runner), HURRY_LIMIT_MS).unref());
       waiter.resolve(runner);
       this.#isRefilling = true;
       this.#refill.refresh();
     }
-    if (this.#waiters.size === 0) return;
-    const isReserving = this.options.count > 0 && [...this.#waiters].some((one) => !one.isUrgent());
-    this.#fill(isReserving ? 1 : 0);
+    const urgent = [...this.#waiters].filter((one) => one.isUrgent()).length;
+    if (this.#hurried.size > 0 || urgent === this.#waiters.size) this.#fill(urgent);
+    else this.#fill(this.#waiters.size + Math.min(1, this.options.count));
+  }
+
+  /** Call once a runner serves its session. */
+  started(runner: Runner): void {
+    clearTimeout(this.#hurried.get(runner));
+    if (!this.#hurried.delete(runner)) return;
+    this.#refill.refresh();
+    this.handOut();
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
@@ -112,12 +127,16 @@ export class Spares implements AsyncDisposable {
     return this.#ready.size;
   }
 
+  get #mayRefill(): boolean {
+    return this.#isRefilling && this.#hurried.size === 0;
+  }
+
   #checkMemory(): void {
     for (const runner of this.#all) runner.killIfOver(this.options.memoryMb);
   }
 
-  #fill(spares: number): void {
-    while (!this.#isClosed && this.#ready.size + this.#booting < spares + this.#waiters.size) {
+  #fill(wanted: number): void {
+    while (!this.#isClosed && this.#ready.size + this.#booting < wanted) {
       this.#booting++;
       this.#spawns
         .add(() => this.#boot(this.options.env))
@@ -144,6 +163,7 @@ export class Spares implements AsyncDisposable {
     this.#all.add(runner);
     void runner.exited.then(() => {
       this.#all.delete(runner);
+      this.started(runner);
       if (this.#ready.delete(runner)) this.#refill.refresh();
     });
     const timer = setTimeout(() => runner.kill(shuttingDown()), BOOT_TIMEOUT_MS);

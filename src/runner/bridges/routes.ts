@@ -61,7 +61,7 @@ export function routesBridge(context: BridgeContext): Bridge {
         throw new Error(`Its Response has a control character in the header ${unfit}`);
       }
       const whole = body ? await body.whole() : "";
-      if (whole !== undefined) return { ...head, body: whole.toString("base64") };
+      if (whole !== undefined) return { status, headers: head.headers, body: whole.toString("base64") };
       call.body = body ?? undefined;
       return head;
     } catch (error) {
