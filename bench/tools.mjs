@@ -1,13 +1,20 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { cpus } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ROOT } from "../test/support/files.ts";
 
 const PI = join(ROOT, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js");
 
-/** Long enough for the host to replace the spares that the last sample took. */
-export const settle = () => sleep(1200);
+/** Until the machine is quiet: the host has then replaced the spares that the last sample took. */
+export async function settle() {
+  const busyMs = () => cpus().reduce((sum, { times }) => sum + times.user + times.nice + times.sys, 0);
+  for (let tries = 0, before = Number.NEGATIVE_INFINITY; tries < 20 && busyMs() - before > 80; tries++) {
+    before = busyMs();
+    await sleep(400);
+  }
+}
 
 export async function timed(action) {
   const start = performance.now();

@@ -5,6 +5,8 @@ import { Lease } from "../cluster/lease.ts";
 import { liveStatus } from "../host/status.ts";
 import { asUrlHost } from "../http/access.ts";
 import { Forwarder } from "../http/forward.ts";
+import { RelayReceiver } from "../http/relay/receiver.ts";
+import { RelaySender } from "../http/relay/sender.ts";
 import { PiWebError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import { postgresDialect } from "../store/postgres.ts";
@@ -43,6 +45,7 @@ export async function openClustered(config: Config, ground: Ground, former?: num
       bodyLimit: Math.max(LIMITS.messageBodyBytes, config.http.uploadLimit + LIMITS.bodyBytes),
       isMember: (number) => cluster.isMember(number),
     });
+    const relay = { sender: new RelaySender(forwarder, lease.number), receiver: new RelayReceiver() };
     cluster.local = {
       capacity: config.host.maxRunners,
       runners: () => sessions.host.residents.count,
@@ -66,6 +69,7 @@ export async function openClustered(config: Config, ground: Ground, former?: num
     return {
       ...parts,
       forwarder,
+      relay,
       lease: lease.number,
       lost: lease.lost,
       isAvailable: () => lease.isHeld,
@@ -74,6 +78,7 @@ export async function openClustered(config: Config, ground: Ground, former?: num
         sessions.host.isDraining = true;
         await cluster.drain(() => services[Symbol.asyncDispose]());
         await Promise.all([sessions.handOverAll(performance.now() + ms), balancerKnows]);
+        await relay.receiver.idle();
       },
       async close() {
         await parts.close();

@@ -1,28 +1,22 @@
 import { Hono } from "hono";
 import { PROTOCOL_VERSION } from "../protocol/constants.ts";
-import { isDiskFault, PiWebError, toPiWebError } from "../protocol/errors.ts";
+import { PiWebError } from "../protocol/errors.ts";
 import { agentRouteEndpoints } from "./agent-routes.ts";
 import { attachmentEndpoints } from "./attachments.ts";
 import { aiSdkEndpoints } from "./clients/ai-sdk.ts";
 import { openAiEndpoints } from "./clients/openai.ts";
 import { completionEndpoints } from "./completion.ts";
-import {
-  assertAvailable,
-  type Context,
-  databaseAway,
-  type Endpoint,
-  type Env,
-  type Parts,
-  serviceCalling,
-} from "./endpoint.ts";
+import { assertAvailable, type Context, type Endpoint, type Env, type Parts, serviceCalling } from "./endpoint.ts";
 import { eventRouteEndpoints } from "./event-routes.ts";
 import { eventEndpoints } from "./events.ts";
 import { extensionEndpoints } from "./extensions.ts";
+import { failureOf } from "./failure.ts";
 import { messageEndpoints } from "./messages.ts";
 import { metaEndpoints } from "./meta.ts";
 import { modelEndpoints } from "./models.ts";
 import { operationEndpoints } from "./operations.ts";
 import { panelEndpoints } from "./panel.ts";
+import { RELAY_PATH } from "./relay/wire.ts";
 import { errorResponse } from "./response.ts";
 import { RememberingRouter } from "./router.ts";
 import { runnerEndpoints } from "./runners.ts";
@@ -66,7 +60,7 @@ ENDPOINTS.push(...metaEndpoints(ENDPOINTS));
 const MAJOR_VERSION = PROTOCOL_VERSION.split(".")[0];
 
 export function createApp(parts: Parts) {
-  const { access, forwarder } = parts;
+  const { access, forwarder, relay } = parts;
   const app = new Hono<Env>({ router: new RememberingRouter() });
 
   // One handler for each path and no middleware, which is the case that Hono serves without composing anything.
@@ -85,19 +79,7 @@ export function createApp(parts: Parts) {
         checkVersion(headers["x-pi-protocol-version"]);
         return await handle(c);
       } catch (error) {
-        serviceCalling(c, parts.services)?.log.host(
-          "warn",
-          `${c.req.method} ${c.req.path} was refused: ${toPiWebError(error).message}`,
-        );
-        if (!(error instanceof PiWebError) && !isDiskFault(error)) {
-          const message = `${c.req.method} ${c.req.path} failed: ${(error as Error | undefined)?.stack ?? error}`;
-          parts.sessions.host.report({ type: "warning", message });
-        }
-        const failure = toPiWebError(error);
-        // The parts of a host that has lost its lease shut down, but the host does not.
-        return errorResponse(
-          failure.code === "SHUTTING_DOWN" && parts.isAvailable?.() === false ? databaseAway() : failure,
-        );
+        return errorResponse(failureOf(error, c, parts));
       }
     };
 
@@ -113,10 +95,20 @@ export function createApp(parts: Parts) {
       access.tokens.tie(c.env.caller, c.env.outgoing);
       if (!forwarder || c.env.isFromPeer) return endpoint.handle(c, parts);
       const sessionKey = c.req.param("id") ?? (endpoint.open === "local" ? "default" : undefined);
-      return forwarder.answer(c, sessionKey, () => endpoint.handle(c, parts));
+      return forwarder.untilAnswered(
+        sessionKey,
+        () => endpoint.handle(c, parts),
+        (peer) => endpoint.handleAt?.(peer, c, parts) ?? forwarder.forward(c, peer),
+        () => c.env.outgoing.destroyed,
+      );
     };
     app.all(path, guarded(dispatch, endpoints[0]?.open));
   }
+  if (relay)
+    app.all(
+      `${RELAY_PATH}/:call?`,
+      guarded((c) => relay.receiver.handle(c, parts)),
+    );
   const web = new WebApp(parts.settings, access);
   app.on(
     "GET",

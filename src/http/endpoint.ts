@@ -2,7 +2,7 @@ import type { HttpBindings } from "@hono/node-server";
 import type { Context as HonoContext } from "hono";
 import type * as z from "zod";
 import type { Events } from "../events/events.ts";
-import { NotHere } from "../host/peers.ts";
+import { NotHere, type Peer } from "../host/peers.ts";
 import type { Session } from "../host/session.ts";
 import type { Sessions } from "../host/sessions.ts";
 import type { ErrorCode } from "../protocol/errors.ts";
@@ -13,12 +13,20 @@ import type { Service } from "../services/service.ts";
 import type { Services } from "../services/services.ts";
 import { type Access, carries } from "./access.ts";
 import type { Forwarder } from "./forward.ts";
+import type { RelayReceiver } from "./relay/receiver.ts";
+import type { RelaySender } from "./relay/sender.ts";
 import { parseJson, queryOf, readText } from "./request.ts";
 import { json } from "./response.ts";
 import type { Caller } from "./tokens.ts";
 
 export interface Env {
-  Bindings: HttpBindings & { caller?: Caller; session?: Session; body?: Buffer; isFromPeer?: boolean };
+  Bindings: HttpBindings & {
+    caller?: Caller;
+    session?: Session;
+    body?: Buffer;
+    bodyError?: unknown;
+    isFromPeer?: boolean;
+  };
 }
 
 export type Context = HonoContext<Env>;
@@ -39,8 +47,9 @@ export interface Parts {
   services: Services;
   settings: HttpSettings;
   access: Access;
-  /** These two are there where several hosts share the store. */
+  /** These three are there where several hosts share the store. */
   forwarder?: Forwarder;
+  relay?: { sender: RelaySender; receiver: RelayReceiver };
   isAvailable?(): boolean;
 }
 
@@ -74,6 +83,8 @@ export interface Endpoint extends Spec {
   /** Whether the handler also takes the methods that the path does not declare, to refuse them itself. */
   takesAnyMethod?: boolean;
   handle(c: Context, parts: Parts): Promise<Response>;
+  /** Has another host answer, in place of passing the request on. Returns nothing if that did not take it. */
+  handleAt?(peer: Peer, c: Context, parts: Parts): Promise<Response | undefined>;
 }
 
 type Route = `${Endpoint["method"]} /${string}`;
@@ -132,9 +143,13 @@ export function rawEndpoint(route: Route, spec: Spec, handle: Endpoint["handle"]
   return { ...spec, method, path, handle };
 }
 
-/** The session named in the path. With none, or with the id `default`, it is the command's own. */
-export function sessionOf(c: Context, { sessions }: Parts): Session | Promise<Session> {
-  const id = c.req.param("id");
+/** The session named in the path. */
+export function sessionOf(c: Context, parts: Parts): Session | Promise<Session> {
+  return sessionNamed(c.req.param("id"), parts);
+}
+
+/** With no id, or with `default`, it is the command's own. */
+export function sessionNamed(id: string | undefined, { sessions }: Parts): Session | Promise<Session> {
   if (id === undefined) return sessions.resumeDefault();
   return id === "default" ? sessions.getDefault() : sessions.get(id);
 }

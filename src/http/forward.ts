@@ -78,32 +78,24 @@ export class Forwarder implements AsyncDisposable {
     throw new NotHere();
   }
 
-  /** Runs `handle`, or has the host that it points to run it. `key` names the session, if the path does. */
-  answer(c: Context, key: string | undefined, handle: () => Promise<Response>): Promise<Response> {
-    return this.untilAnswered(
-      key,
-      handle,
-      (peer) => this.#forward(c, peer),
-      () => c.env.outgoing.destroyed,
-    );
-  }
-
-  async #forward(c: Context, peer: Peer): Promise<Response | undefined> {
-    const { incoming, outgoing } = c.env;
-    const { method = "GET", url: path = "/", headers } = incoming;
+  /** Returns nothing if `peer` did not take the request. */
+  async forward(c: Context, peer: Peer): Promise<Response | undefined> {
+    const { method = "GET", url: path = "/", headers } = c.env.incoming;
     const body =
       method === "GET" || method === "HEAD" ? undefined : await readBytes(c, this.options.bodyLimit, "INVALID_BODY");
-    const onHead = (status: number, answered: IncomingHttpHeaders) => {
-      outgoing.writeHead(status, answered);
-      if (!answered["content-length"]) outgoing.flushHeaders();
-      return outgoing;
-    };
-    return (await this.pass(peer, { method, path, headers, body }, outgoing, onHead))
-      ? RESPONSE_ALREADY_SENT
-      : undefined;
+    return (await this.pipe(c, peer, { method, path, headers, body })) ? RESPONSE_ALREADY_SENT : undefined;
   }
 
-  /** Tries here and wherever that points to, in turn, until one of them takes it. */
+  /** Like `pass`, with the peer's answer as the answer to `c`. */
+  pipe({ env: { outgoing } }: Context, peer: Peer, sent: Sent): Promise<boolean> {
+    return this.pass(peer, sent, outgoing, (status, headers) => {
+      outgoing.writeHead(status, headers);
+      if (!headers["content-length"]) outgoing.flushHeaders();
+      return outgoing;
+    });
+  }
+
+  /** Tries here and wherever that points to, in turn, until one of them takes it. `key` names the session, if any. */
   async untilAnswered<T>(
     key: string | undefined,
     here: () => Promise<T>,
@@ -174,8 +166,7 @@ export class Forwarder implements AsyncDisposable {
           end();
           sink?.destroy();
           if (NOT_SENT.includes(Object(error).code)) resolve(false);
-          else
-            reject(new PiWebError("RUNNER_CRASHED", `The host that had this request went away: ${messageOf(error)}.`));
+          else reject(wentAway(messageOf(error)));
         },
       },
     );
@@ -212,6 +203,10 @@ export class Forwarder implements AsyncDisposable {
     this.#proofs.set(lease, proof);
     return proof;
   }
+}
+
+export function wentAway(how: string): PiWebError {
+  return new PiWebError("RUNNER_CRASHED", `The host that had this request went away: ${how}.`);
 }
 
 function endToEnd(headers: IncomingHttpHeaders): IncomingHttpHeaders {

@@ -26,6 +26,7 @@ export async function readBytes(c: Context, limit: number, code: ErrorCode): Pro
   if (Number(incoming.headers["content-length"]) > limit) throw tooLarge();
   if (c.env.body && c.env.body.length > limit) throw tooLarge();
   if (c.env.body) return c.env.body;
+  if (c.env.bodyError) throw c.env.bodyError;
   const parts: Buffer[] = [];
   await new Promise((resolve, reject) => {
     let bytes = 0;
@@ -37,6 +38,9 @@ export async function readBytes(c: Context, limit: number, code: ErrorCode): Pro
       if (bytes <= limit) parts.push(part);
       else reject(tooLarge());
     });
+  }).catch((error) => {
+    c.env.bodyError = error;
+    throw error;
   });
   // Kept, as the request may yet go to another host.
   c.env.body = Buffer.concat(parts);

@@ -52,6 +52,7 @@ describe.skipIf(SKIP_POSTGRES)("three hosts that start together", () => {
     const [near, far] = cluster.others(owner).map((host) => host.sessionOf({ id }));
     expect([await near.route("host"), await far.route("host")]).toEqual([owner.child.pid, owner.child.pid]);
     expect(Object.keys(await near.route("headers")).join()).not.toMatch(/peer|authorization/);
+    expect(refusal(await near.get("/agent-routes/host", { token: false }))).toBe("401 UNAUTHORIZED");
     expect(refusal(await near.get("", { token: false }))).toBe("401 UNAUTHORIZED");
     expect((await near.get("", { token: false, headers: { "x-pi-web-peer": "guess" } })).status).toBeGreaterThan(400);
     expect(refusal(await near.host.get("/api/sessions/none"))).toBe("404 SESSION_NOT_FOUND");

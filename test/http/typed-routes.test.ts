@@ -2,7 +2,16 @@ import { once } from "node:events";
 import { get } from "node:http";
 import { Validator } from "@seriousme/openapi-schema-validator";
 import { describe, expect, test } from "vitest";
-import { ok, refusal, serve, serveForAll, TOKEN, until } from "../support/index.ts";
+import {
+  ok,
+  refusal,
+  SKIP_POSTGRES,
+  serve,
+  serveForAll,
+  serveThroughPeerForAll,
+  TOKEN,
+  until,
+} from "../support/index.ts";
 
 const AGENT = `import * as z from "zod";
 import { defineAgent, defineRoute } from "pi-web-runner/kit";
@@ -23,6 +32,7 @@ export default defineAgent({ noTools: "all", routes: [
   { name: "headers", handler: ({ headers }) => headers },
   { name: "seen", handler: () => seen },
   { name: "wait", handler: ({ signal }) => new Promise(() => { seen.aborts.push("waiting"); signal.onabort = () => seen.aborts.push(signal.reason.message); }) },
+  { name: "never", handler: () => new Promise(() => {}) },
   { name: "tell", handler: ({ prompt }) => prompt("From a route") },
   { name: "emit", handler: ({ publish }) => publish({ type: "route:called" }) },
   { name: "page", handler: ({ query }) => new Response("<b>" + query.name, { status: 418, headers: { "content-type": "text/html", "set-cookie": "a=b", "x-own": "1" } }) },
@@ -33,14 +43,22 @@ export default defineAgent({ noTools: "all", routes: [
   { name: "ticker", handler: endless("text/event-stream") },
 ] });`;
 
+function call(host, name) {
+  return get(`${host.url}/agent-routes/${name}`, { agent: false, headers: { "x-api-key": TOKEN } }).on(
+    "error",
+    () => {},
+  );
+}
+
 async function open(host, name) {
-  const request = get(`${host.url}/agent-routes/${name}`, { agent: false }).on("error", () => {});
-  const [response] = await once(request, "response");
+  const [response] = await once(call(host, name), "response");
   return response.on("error", () => {});
 }
 
-describe("routes", () => {
-  const it = serveForAll(AGENT, { env: { PI_WEB_AGENT_ROUTE_TIMEOUT_MS: "2000" } });
+const WAYS = { "on one host": serveForAll, ...(!SKIP_POSTGRES && { "through another host": serveThroughPeerForAll }) };
+
+describe.each(Object.keys(WAYS))("routes %s", (way) => {
+  const it = WAYS[way](AGENT, { env: { PI_WEB_AGENT_ROUTE_TIMEOUT_MS: "2000" } });
 
   test("schemas parse the input, refuse bad input by field, and hold the result to its word", async () => {
     const { session } = it;
@@ -59,7 +77,25 @@ describe("routes", () => {
       code: "ROUTE_HANDLER_ERROR",
       message: expect.stringContaining("result.total"),
     });
-    expect(refusal(await session.get("/agent-routes/order"))).toBe("405 METHOD_NOT_ALLOWED");
+    expect(await session.get("/agent-routes/order")).toMatchObject({ status: 405, headers: { allow: "POST" } });
+    expect(refusal(await session.post("/agent-routes/order", "{"))).toBe("400 INVALID_BODY");
+    const unmeasured = { headers: { "transfer-encoding": "chunked" } };
+    expect(refusal(await session.post("/agent-routes/order", " ".repeat(2 ** 20 + 1), unmeasured))).toBe(
+      "413 PAYLOAD_TOO_LARGE",
+    );
+  });
+
+  test("calls made at once each get their own answer, small or large, beside one that never ends", async () => {
+    const slow = call(it.host, "never");
+    const bodies = Array.from({ length: 60 }, (_, at) => `${at}\n\u2028é`.repeat(at % 10 ? 1 : 60_000));
+    const answers = await Promise.all(bodies.map((text) => it.session.route("whole", [text])));
+    expect(answers.filter(({ body: [text] }, at) => text !== bodies[at])).toEqual([]);
+    slow.destroy();
+  });
+
+  test("only a host may pass calls on", async () => {
+    const calls = [{ id: "1", call: { name: "seen", method: "GET", query: {} } }];
+    expect(refusal(await it.host.post("/api/peer/route-calls", calls))).toBe("404 NOT_FOUND");
   });
 
   test("the OpenAPI document is valid, and has the agent's routes", async () => {
@@ -91,7 +127,7 @@ describe("routes", () => {
 
   test("the signal fires when the caller leaves, and when the time is up", async () => {
     const aborts = async () => (await it.session.route("seen")).aborts;
-    const request = get(`${it.host.url}/agent-routes/wait`, { agent: false }).on("error", () => {});
+    const request = call(it.host, "wait");
     await expect.poll(aborts).toEqual(["waiting"]);
     request.destroy();
     await expect.poll(aborts).toEqual(["waiting", "The caller has gone."]);

@@ -41,6 +41,25 @@ export function serveForAll(files, options) {
   return shared;
 }
 
+/** Like `serveForAll`, but `host` passes the default session's requests on to another, which owns it. */
+export function serveThroughPeerForAll(files, options) {
+  const shared = {};
+  beforeAll(async () => {
+    shared.postgres = await Postgres.start();
+    shared.machine = await Machine.create(options);
+    shared.machine.write(files);
+    const cluster = new Cluster(shared.machine, await shared.postgres.create(), options);
+    await cluster.add();
+    [shared.host] = await cluster.add();
+    shared.session = shared.host.session;
+  });
+  afterAll(async () => {
+    await shared.machine?.close();
+    await shared.postgres?.close();
+  });
+  return shared;
+}
+
 /** A PostgreSQL for all tests of a group, and a way for each to serve an agent from several hosts on it. */
 export function postgresForAll() {
   const shared = {

@@ -1,5 +1,5 @@
 import { open, rm } from "node:fs/promises";
-import type { AgentRouteInfo } from "../../protocol/agent.ts";
+import type { AgentRouteInfo, ErrorBody } from "../../protocol/agent.ts";
 import { PiWebError } from "../../protocol/errors.ts";
 import type { Params, Result } from "../../protocol/frames.ts";
 import type { Runner } from "../process/runner.ts";
@@ -9,7 +9,7 @@ import type { Bridge, RequestHandlers } from "./bridge.ts";
 export interface RouteCall extends Omit<Params<"route">, "method" | "callId"> {
   method: string;
   /** Why the body was refused, which is only said of a route and method that exist. */
-  bodyError?: unknown;
+  bodyError?: ErrorBody;
 }
 
 export type ResponseHead = Exclude<Result<"route">, string>;
@@ -82,7 +82,7 @@ export class RoutesBridge implements Bridge {
       const allow = route.methods;
       throw new PiWebError("METHOD_NOT_ALLOWED", `The route "${name}" takes ${allow.join(" and ")} only.`, { allow });
     }
-    if (bodyError) throw bodyError;
+    if (bodyError) throw PiWebError.from(bodyError);
     return method;
   }
 }

@@ -1,0 +1,130 @@
+import type { ServerResponse } from "node:http";
+import { Readable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
+import type { ResponseHead, RouteClient } from "../../host/bridges/routes.ts";
+import { NotHere } from "../../host/peers.ts";
+import { servingSession } from "../agent-routes.ts";
+import type { Context, Parts } from "../endpoint.ts";
+import { failureOf } from "../failure.ts";
+import { readBytes } from "../request.ts";
+import { STREAM_HEADERS } from "../response.ts";
+import { HttpRouteClient } from "../route-client.ts";
+import type { Answer, Outcome, Relayed } from "./wire.ts";
+
+const FETCHED_WITHIN_MS = 10_000;
+
+/** Answers the route calls that other hosts pass on. They have checked their callers. */
+export class RelayReceiver {
+  readonly #clients = new Map<string, RemoteClient>();
+
+  async handle(c: Context, parts: Parts): Promise<Response> {
+    const { incoming, outgoing, isFromPeer } = c.env;
+    if (!isFromPeer) return c.notFound();
+    const client = this.#clients.get(c.req.param("call") ?? "");
+    if (incoming.method === "POST") await this.#answerAll(c, parts);
+    else if (incoming.method === "DELETE") {
+      client?.leave();
+      outgoing.end();
+    } else if (client) client.fetched.resolve(outgoing);
+    else throw new NotHere();
+    return RESPONSE_ALREADY_SENT;
+  }
+
+  /** Settles once no body waits to be fetched, which needs this host to be listening. */
+  async idle(): Promise<void> {
+    while (this.#clients.values().some(({ stage }) => stage === "unfetched")) await sleep(10);
+  }
+
+  async #answerAll(c: Context, parts: Parts): Promise<void> {
+    const { outgoing } = c.env;
+    const all: Relayed[] = JSON.parse(String(await readBytes(c, Number.POSITIVE_INFINITY, "INVALID_BODY")));
+    let unanswered = all.length;
+    const send = (answer: Answer) => {
+      const line = `${JSON.stringify(answer)}\n`;
+      if (--unanswered > 0) outgoing.write(line);
+      else outgoing.end(line);
+    };
+    outgoing.writeHead(200, STREAM_HEADERS);
+    const clients = all.map((relayed) => {
+      const client = new RemoteClient(relayed.id, send);
+      void this.#answer(relayed, client, c, parts);
+      return client;
+    });
+    new HttpRouteClient(outgoing).onLeave(() => {
+      for (const client of clients) if (client.stage === "calling") client.leave();
+    });
+  }
+
+  async #answer({ id, session: name, call }: Relayed, client: RemoteClient, c: Context, parts: Parts): Promise<void> {
+    this.#clients.set(id, client);
+    try {
+      const session = await servingSession(name, parts);
+      const text = await session.bridges.routes.call(call, client);
+      if (text !== undefined) client.answer({ type: "json", text });
+      else await client.streamed;
+    } catch (error) {
+      client.answer({ type: "error", error: failureOf(error, c, parts).toJSON() });
+    } finally {
+      this.#clients.delete(id);
+    }
+  }
+}
+
+/** Stands for a caller of another host's. */
+class RemoteClient implements RouteClient {
+  stage: "calling" | "unfetched" | "answered" = "calling";
+  readonly fetched = Promise.withResolvers<ServerResponse | undefined>();
+  streamed?: Promise<void>;
+  #stale?: string;
+  #hasLeft = false;
+  #cancel = () => {};
+
+  constructor(
+    private readonly id: string,
+    private readonly send: (answer: Answer) => void,
+  ) {}
+
+  answer(outcome: Outcome): void {
+    if (this.stage === "calling") this.send({ id: this.id, stale: this.#stale, outcome });
+    this.stage = outcome.type === "stream" ? "unfetched" : "answered";
+  }
+
+  leave(): void {
+    this.#hasLeft = true;
+    this.#cancel();
+    this.fetched.resolve(undefined);
+  }
+
+  onStale(why: string): void {
+    this.#stale = why;
+  }
+
+  onLeave(cancel: () => void): void {
+    this.#cancel = cancel;
+    if (this.#hasLeft) cancel();
+  }
+
+  async stream(head: ResponseHead, body: Buffer | AsyncIterable<Buffer>, bytes?: number): Promise<void> {
+    if (Buffer.isBuffer(body))
+      return this.answer({
+        type: "response",
+        head: { status: head.status, headers: head.headers },
+        base64: body.toString("base64"),
+      });
+    this.streamed = this.#streamOnceFetched(head, body, bytes);
+    await this.streamed;
+  }
+
+  async #streamOnceFetched(head: ResponseHead, body: AsyncIterable<Buffer>, bytes?: number): Promise<void> {
+    this.answer({ type: "stream" });
+    const timer = setTimeout(() => this.leave(), FETCHED_WITHIN_MS).unref();
+    const outgoing = await this.fetched.promise;
+    clearTimeout(timer);
+    this.stage = "answered";
+    if (!outgoing) return void (body instanceof Readable && body.destroy());
+    const client = new HttpRouteClient(outgoing);
+    client.onLeave(() => this.leave());
+    await client.stream(head, body, bytes);
+  }
+}
