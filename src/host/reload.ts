@@ -20,6 +20,12 @@ type Until = (condition: () => boolean) => Promise<void>;
 
 const superseded = () => new PiWebError("RUNNER_CRASHED", "Newer code replaced this runner's.");
 
+interface Trigger {
+  debounceMs: number;
+  isFirst(): boolean;
+  force: boolean;
+}
+
 /** From the first change until the swap or the failure. Each further change starts a new attempt within it. */
 interface Pending {
   attempt: AbortController;
@@ -55,14 +61,14 @@ export class Reload {
     return this.#pending && { phase: "waiting" };
   }
 
-  /** `first` lets this session load the new code during the debounce. */
-  onChange({ first }: { first: boolean }): void {
-    void this.#attempt({ debounceMs: DEBOUNCE_MS, first, force: false });
+  /** While `isFirst`, this session loads the new code during the debounce without being asked. */
+  onChange(isFirst: () => boolean): void {
+    void this.#attempt({ debounceMs: DEBOUNCE_MS, isFirst, force: false });
   }
 
   /** Settles when the new code serves, has failed, or is waiting for a turn to end. */
   now(force: boolean): Promise<ReloadStatus> {
-    return this.#attempt({ debounceMs: 0, first: true, force });
+    return this.#attempt({ debounceMs: 0, isFirst: () => true, force });
   }
 
   cancel(): void {
@@ -70,7 +76,7 @@ export class Reload {
     this.#end()?.resolve({ phase: "done" });
   }
 
-  #attempt({ debounceMs, first, force }: { debounceMs: number; first: boolean; force: boolean }, failures = 0) {
+  #attempt({ debounceMs, isFirst, force }: Trigger, failures = 0) {
     const earlier = this.#pending;
     earlier?.attempt.abort(superseded());
     const pending: Pending = {
@@ -87,17 +93,17 @@ export class Reload {
     earlier?.outcome.resolve(pending.outcome.promise);
     this.#pending = pending;
     this.lifecycle.changed();
-    this.#run(pending, debounceMs, first).catch((error) => {
+    this.#run(pending, debounceMs, isFirst).catch((error) => {
       if (pending.attempt.signal.aborted) return;
       const failure = toPiWebError(error);
       const wait = NOT_THE_CODE.includes(failure.code) && AGAIN_AFTER_MS[failures];
-      if (wait && this.#pending === pending) void this.#attempt({ debounceMs: wait, first, force }, failures + 1);
+      if (wait && this.#pending === pending) void this.#attempt({ debounceMs: wait, isFirst, force }, failures + 1);
       else this.#fail(pending, failure);
     });
     return pending.outcome.promise;
   }
 
-  async #run(pending: Pending, debounceMs: number, first: boolean): Promise<void> {
+  async #run(pending: Pending, debounceMs: number, isFirst: () => boolean): Promise<void> {
     const { lifecycle } = this;
     const { signal } = pending.attempt;
     const untilMs = (ms: number) =>
@@ -110,10 +116,11 @@ export class Reload {
     // Only once in a run of saves: each early load that a later save overtakes wastes a spare.
     const earliest =
       lifecycle.runner && !pending.hasLoadedEarly ? Math.min(debounceMs, LOAD_EARLY_AFTER_MS) : debounceMs;
+    await untilMs(earliest);
     // The wait that loses must end too, or it keeps this attempt and its runner for as long as the session lasts.
     const isAskedOrOver = () => lifecycle.waiting > 0 || this.#pending !== pending;
+    const first = isFirst();
     if (!first && lifecycle.runner) await Promise.race([untilMs(UNASKED_AFTER_MS), until(isAskedOrOver)]);
-    await untilMs(earliest);
     await until(() => !("done" in lifecycle.phase));
     const old = lifecycle.runner;
     if (!old) return this.#startAfresh(pending);

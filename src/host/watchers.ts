@@ -65,6 +65,6 @@ export class Watchers {
 /** The session used last is the one that the author is most likely about to try, so it goes first. */
 function reloadAll(sessions: Lifecycle[]): void {
   const inUse = sessions.filter(({ phase }) => phase.name !== "asleep" && phase.name !== "stopped");
-  inUse.sort((a, b) => b.lastUsed - a.lastUsed);
-  for (const session of inUse) session.reload.onChange({ first: session === inUse[0] });
+  const usedLast = () => inUse.reduce((last, one) => (one.lastUsed > last.lastUsed ? one : last));
+  for (const session of inUse) session.reload.onChange(() => session === usedLast());
 }

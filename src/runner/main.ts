@@ -38,7 +38,7 @@ export async function main({ cacheDir }: { cacheDir: string }): Promise<void> {
     reply: (reply) => assignment?.host.answer(reply),
     async warm_up({ compiler }) {
       await warmUp(cacheDir);
-      if (compiler && !assignment) transpiler.warmUp();
+      if (compiler) await transpiler.warmUp(() => !assignment);
       if (!assignment) flushCompileCache();
     },
     async load(request) {

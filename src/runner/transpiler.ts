@@ -2,7 +2,14 @@ import { hash } from "node:crypto";
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { createRequire, flushCompileCache } from "node:module";
 import { dirname, join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import type { TransformOptions, TransformResult } from "jiti";
+
+const WARM_UP_STEPS = 12;
+const SAMPLE = `import { a#, type B# } from "./a#.js";
+interface C# { d?: string[] }
+export const e# = a#({ f: async ({ g }: B#, h: C#) => { if (g) return [await h.d, \`\${g as number}\`]; } });
+`;
 
 /**
  * jiti's own transform behind a cache of ours. With jiti's cache we would not hear of the files that hit it,
@@ -35,10 +42,13 @@ export class Transpiler {
     return result;
   }
 
-  /** The first transform takes as long as twenty later ones. */
-  warmUp(): void {
-    const source = 'import { a, type B } from "a"; export default a({ b: async ({ c }: B) => [c as number] });';
-    this.#run({ source, filename: "warm-up.ts", ts: true, async: true, interopDefault: true });
+  /** Has V8 compile the compiler, in steps so that a session that comes meanwhile waits for one at most. */
+  async warmUp(isWanted: () => boolean): Promise<void> {
+    const source = Array.from({ length: 8 }, (_, at) => SAMPLE.replaceAll("#", String(at))).join("");
+    for (let step = 0; step < WARM_UP_STEPS && isWanted(); step++) {
+      this.#run({ source, filename: "warm-up.ts", ts: true, async: true, interopDefault: true });
+      await setImmediate();
+    }
   }
 
   /** Lets go of the compiler, and gives the memory back. */

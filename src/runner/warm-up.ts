@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { createJiti } from "jiti";
 import { ai, pi } from "./pi.ts";
 
 /**
@@ -26,4 +27,5 @@ export async function warmUp(cacheDir: string): Promise<void> {
   });
   session.dispose();
   await modelRuntime.dispose();
+  createJiti(nowhere, { fsCache: false, tsconfigPaths: true });
 }
