@@ -4,6 +4,8 @@ import { ok, TOKEN } from "../test/support/host.ts";
 import { requestsPerSecond } from "./load.mjs";
 import { example, medians, serve, settle, timed } from "./tools.mjs";
 
+/** Short, so that a session stays within its limit, and so many that V8 has done compiling for most. */
+const ROUNDS = 15;
 const headers = `Authorization: Bearer ${TOKEN}\r\n`;
 const eventOf = (type) => ({
   type,
@@ -36,14 +38,14 @@ async function againstBareInserts(machine, { routed }) {
     }).listen(0, "127.0.0.1", () => console.log("http://127.0.0.1:" + server.address().port + "/"));`,
   ]);
   const [bareUrl] = await bare.printed(/http:.*\//);
-  for (let round = 0; routed && round <= 5; round++) {
+  for (let round = 0; routed && round <= ROUNDS; round++) {
     const session = await host.create();
     await session.stop();
     await addRoute(host, `shop:order${round}`, session);
   }
   await settle();
   const [baseline, value] = await medians(
-    5,
+    ROUNDS,
     () => requestsPerSecond(bareUrl, { ms: 500, body: JSON.stringify(eventOf("shop:order")) }),
     (round) => publishRate(host, `shop:order${round}`, 500),
   );

@@ -1,4 +1,6 @@
+import { constants, setPriority } from "node:os";
 import { CHROMIUM, fillHistory, launchChromium, NO_CHROMIUM, openSession } from "../test/support/chromium.ts";
+import { descendants } from "../test/support/processes.ts";
 import { example, medians, serve, settle } from "./tools.mjs";
 
 async function inBrowser(machine, measure) {
@@ -27,6 +29,9 @@ function longestTask(deltas) {
       const [value] = await medians(3, async () => {
         const page = await openSession(context, await host.create());
         await settle();
+        // Or a task's time is mostly that of waiting for a core, which a browser elsewhere does not share with the server.
+        for (const { pid } of [host.child, ...descendants(host.child.pid)])
+          setPriority(pid, constants.priority.PRIORITY_LOW);
         const tracing = await context.newCDPSession(page);
         const events = [];
         tracing.on("Tracing.dataCollected", ({ value: more }) => events.push(...more));
