@@ -47,8 +47,8 @@ async function againstPlainRoute(machine, name) {
   const body = JSON.stringify({ items: Array.from({ length: 10 }, (_, id) => ({ id, name: `row ${id}` })) });
   await settle();
   const micros = (route) => async () =>
-    1e6 / (await requestsPerSecond(`${host.url}/agent-routes/${route}`, { body, ms: 1000 }));
-  const [baseline, value] = await medians(5, micros("plain"), micros(name));
+    1e6 / (await requestsPerSecond(`${host.url}/agent-routes/${route}`, { body, ms: 500 }));
+  const [baseline, value] = await medians(21, micros("plain"), micros(name));
   return { value, unit: "µs", baseline, against: "plain route", atMost: 1.3 };
 }
 

@@ -4,7 +4,7 @@ import { agentWith } from "../test/support/files.ts";
 import { TOKEN } from "../test/support/host.ts";
 import { Postgres, SKIP_POSTGRES } from "../test/support/postgres.ts";
 import { requestsPerSecond } from "./load.mjs";
-import { medians, serve, settle, timed } from "./tools.mjs";
+import { medians, middleOfThree, serve, settle, timed } from "./tools.mjs";
 
 const AGENT = agentWith({ ping: "() => ({ pong: true })" }, { fields: 'noTools: "all"' });
 const COUNTED_MS = 10_000;
@@ -48,13 +48,13 @@ const againstOneHost = (at, atLeast) =>
   onThreeHosts(async (hosts, { machine }) => {
     const alone = await serve(machine, machine.agentDir);
     await settle();
-    const [baseline, value] = await medians(5, ...[alone, hosts[at]].map((host) => () => callRoute(host)));
+    const [baseline, value] = await medians(13, ...[alone, hosts[at]].map((host) => () => callRoute(host, 600)));
     return { value, unit: "/s", baseline, against: "one host", atLeast };
   });
 
 const measures = {
-  "Cluster: route calls on the owner": againstOneHost(0, 0.9),
-  "Cluster: route calls through another host": againstOneHost(1, 0.4),
+  "Cluster: route calls on the owner": middleOfThree(againstOneHost(0, 0.9)),
+  "Cluster: route calls through another host": middleOfThree(againstOneHost(1, 0.4)),
 
   "Cluster: statements while the owner answers route calls flat out, with 9 live sessions": onThreeHosts(
     async ([owner], cluster) => {

@@ -1,6 +1,6 @@
 import { agentWith } from "../test/support/files.ts";
 import { requestsPerSecond } from "./load.mjs";
-import { medians, serve, settle } from "./tools.mjs";
+import { medians, middleOfThree, serve, settle } from "./tools.mjs";
 
 /** The same handler behind a route and behind `node:http`. */
 async function againstBareHandler(machine, handler, { top = "", atLeast, ...load } = {}) {
@@ -30,7 +30,9 @@ async function againstBareHandler(machine, handler, { top = "", atLeast, ...load
 const rows = (count) => `Array.from({ length: ${count} }, (_, id) => ({ id, name: "row " + id, tags: ["a", "b"] }))`;
 
 export const routeMeasures = {
-  "Route calls, 32 connections": (machine) => againstBareHandler(machine, "() => ({ pong: true })", { atLeast: 0.5 }),
+  "Route calls, 32 connections": middleOfThree((machine) =>
+    againstBareHandler(machine, "() => ({ pong: true })", { atLeast: 0.5 }),
+  ),
   "Route calls with a 2 KB body, 32 connections": (machine) =>
     againstBareHandler(machine, "({ body }) => body", {
       body: JSON.stringify(Array.from({ length: 50 }, (_, id) => ({ id, name: `row ${id}`, tags: ["a", "b"] }))),

@@ -4,6 +4,7 @@ import { cpus } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ROOT } from "../test/support/files.ts";
+import { Machine } from "../test/support/machine.ts";
 
 const PI = join(ROOT, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js");
 
@@ -30,6 +31,16 @@ export async function medians(count, ...samplers) {
   }
   return samples.map((values) => values.slice(1).sort((a, b) => a - b)[Math.floor(count / 2)]);
 }
+
+/** Two processes of one program differ in rate by up to a tenth. So this measures anew thrice, and keeps the middle ratio. */
+export const middleOfThree = (measure) => async () => {
+  const results = [];
+  while (results.length < 3) {
+    const machine = await Machine.create();
+    results.push(await measure(machine).finally(() => machine.close()));
+  }
+  return results.sort((a, b) => a.value / a.baseline - b.value / b.baseline)[1];
+};
 
 /** Stock `pi --mode rpc`, once it has answered a command. */
 export async function startPi(machine) {

@@ -110,7 +110,7 @@ export function carries(headers: IncomingHttpHeaders, key: string): boolean {
 }
 
 function keysIn({ authorization = "", "x-api-key": key }: IncomingHttpHeaders): string[] {
-  return [/^Bearer +(.+)$/i.exec(authorization)?.[1], key].flatMap((sent) => sent || []);
+  return [/^Bearer +(.+)$/i.exec(authorization)?.[1], key].filter((sent): sent is string => !!sent);
 }
 
 export function asUrlHost(address: string): string {

@@ -5,10 +5,9 @@ import type { IncomingMessage } from "node:http";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import { setFlagsFromString } from "node:v8";
-import { runInNewContext } from "node:vm";
 import { Busboy, type BusboyHeaders } from "@fastify/busboy";
 import { messageOf, PiWebError } from "../protocol/errors.ts";
+import { collectGarbage } from "../protocol/garbage.ts";
 import { formatBytes } from "../protocol/limits.ts";
 
 /** Room for the form's own headers and boundaries. */
@@ -82,14 +81,11 @@ function unescapeName(name: string): string {
 }
 
 let uncollectedBytes = 0;
-let collect: NodeJS.GCFunction | undefined;
 
 /** Chunks lie outside V8's heap, so it lets some 70 MB of them pile up. */
 function collectSpentChunks({ length }: Buffer): void {
   uncollectedBytes += length;
   if (uncollectedBytes < COLLECT_EVERY_BYTES) return;
   uncollectedBytes = 0;
-  if (!collect) setFlagsFromString("--expose-gc");
-  collect ??= runInNewContext("gc");
-  collect?.({ type: "minor" });
+  collectGarbage({ type: "minor" });
 }

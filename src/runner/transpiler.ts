@@ -4,6 +4,7 @@ import { createRequire, flushCompileCache } from "node:module";
 import { dirname, join } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import type { TransformOptions, TransformResult } from "jiti";
+import { collectGarbage } from "../protocol/garbage.ts";
 
 const WARM_UP_STEPS = 12;
 const SAMPLE = `import { a#, type B# } from "./a#.js";
@@ -55,7 +56,7 @@ export class Transpiler {
   shrink(): void {
     this.#compile = undefined;
     flushCompileCache();
-    globalThis.gc?.({ type: "major", execution: "sync", flavor: "last-resort" });
+    collectGarbage({ type: "major", execution: "sync", flavor: "last-resort" });
   }
 
   #run(options: TransformOptions): TransformResult {

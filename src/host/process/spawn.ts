@@ -16,13 +16,7 @@ export function spawnRunner(
   env: Record<string, string>,
   serviceDir?: string,
 ): ChildProcessWithoutNullStreams {
-  const node = [
-    process.execPath,
-    "--expose-gc",
-    `--max-old-space-size=${memoryMb}`,
-    bootstrap,
-    serviceDir ? "--service" : "--spare",
-  ];
+  const node = [process.execPath, `--max-old-space-size=${memoryMb}`, bootstrap, serviceDir ? "--service" : "--spare"];
   const isPosix = process.platform !== "win32";
   const [file = "", ...args] = isPosix ? ["/bin/sh", "-c", MOVE_PIPES, "pi-web-runner", ...node] : node;
   const options = {
