@@ -2,6 +2,7 @@ import { existsSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { HEAP_ON_SIGNAL, instancesIn } from "../support/heap.ts";
 import { agentWith, newMachine, refusal, replyOf, running, serve, tool, until, writeFiles } from "../support/index.ts";
 
 const WATCH = { args: ["--watch"] };
@@ -201,6 +202,18 @@ test("every live session of the agent moves to the new code, asked or not", asyn
   expect(await sessions[0].route("version")).toBe(2);
   await until(() => reloadsOf(host) === 3);
   expect(await Promise.all(sessions.map((session) => session.route("version")))).toEqual([2, 2, 2]);
+});
+
+test("the host keeps no runner that was replaced, of a session that nobody asks either", async () => {
+  const { machine, host, session } = await serve(version(0), { ...WATCH, env: HEAP_ON_SIGNAL });
+  await host.create();
+  for (let saves = 1; saves <= 5; saves++) {
+    await session.route("version");
+    machine.write(version(saves));
+    await until(() => reloadsOf(host) === 2 * saves, 30_000);
+  }
+  // One for each session, and a spare or two.
+  expect(await instancesIn(machine, host, "Runner")).toBeOneOf([2, 3, 4]);
 });
 
 test.each([

@@ -1,5 +1,7 @@
 import { createHmac } from "node:crypto";
+import { Writable } from "node:stream";
 import { describe, expect, test } from "vitest";
+import { StreamClient } from "../../src/host/stream/client.ts";
 import {
   addRoute,
   agentWith,
@@ -230,6 +232,29 @@ test("attachments and unfinished deliveries of one session, when the last ones c
   const session = again.sessionOf({ id });
   expect(await tally(times(20, () => again.post("/api/events", { type: "a:b" })))).toEqual({ ok: 10, [TOO_MANY]: 10 });
   expect(await tally(times(20, () => session.upload("a.txt", "a")))).toEqual({ ok: 10, [TOO_MANY]: 10 });
+});
+
+test("unfinished children of one parent", async () => {
+  const { session, model } = await serve(agentWith({}), SMALL_HEAP);
+  model.respond = () => ENDLESS;
+  const spawn = () => session.post("/tools/spawn_session", { prompt: "work" });
+  await fill(990, spawn);
+  const results = (await Promise.all(times(20, spawn))).map(ok);
+  expect(results.flatMap(({ isError, content }) => (isError ? content[0].text : []))).toEqual(
+    times(10, () => expect.stringContaining("1000 sessions are already waiting")),
+  );
+});
+
+test.each([
+  [96, false],
+  [97, true],
+])("%i MiB of events waiting for a client that still reads closes it: %s", (megabytes, isClosed) => {
+  const sink = new Writable({ write() {} });
+  const client = new StreamClient(sink);
+  const event = Buffer.alloc(MiB);
+  for (let count = 0; count <= megabytes; count++) client.send(event);
+  expect(sink.destroyed).toBe(isClosed);
+  sink.destroy();
 });
 
 test("sessions waiting for a runner", async () => {
