@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { messageOf } from "../protocol/errors.ts";
+import { type CleanUp, runCleanUp } from "./clean-up.ts";
 import type { ConnectOptions } from "./connect.ts";
 import {
   DATA_DIR_OPTION,
@@ -10,7 +11,6 @@ import {
   parseDatabase,
   withAgentFlags,
 } from "./flags.ts";
-import type { CleanUp } from "./host.ts";
 import type { ListFlags, LogFlags } from "./inspect.ts";
 import type { RunFlags } from "./run.ts";
 
@@ -28,7 +28,7 @@ async function exitAfter<F extends HostFlags>(
     console.error(`pi-web: ${messageOf(error)}`);
     return 1;
   });
-  await (await import("./host.ts")).runCleanUp(cleanUp);
+  await runCleanUp(cleanUp);
   process.stdout.write("", () => process.exit(typeof code === "number" ? code : 0));
 }
 

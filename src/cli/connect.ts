@@ -5,9 +5,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { HostEvent } from "../host/context.ts";
 import { Client } from "../protocol/client.ts";
 import { holderOf, isOnlyCache } from "../store/data-dir.ts";
+import type { CleanUp } from "./clean-up.ts";
 import { configure, databaseIn, locate } from "./config.ts";
 import { DEFAULT_FLAGS, type HostFlags, type Installation, startSpares } from "./flags.ts";
-import { type CleanUp, openHost } from "./host.ts";
 import { untilSignal } from "./signals.ts";
 
 const WAIT_FOR_HOST_MS = 15_000;
@@ -65,6 +65,7 @@ export async function openOwnHost(
   const config = await configure(source, all, (message) => report({ type: "warning", message }));
   config.host.watch = false;
   config.cluster = undefined;
+  const { openHost } = await import("./host.ts");
   const host = await openHost(config, { spares, webDir: installation.webDir, report, cleanUp });
   const { sessions } = host.parts;
   let lastSharedAt: number | undefined;

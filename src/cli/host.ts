@@ -10,15 +10,13 @@ import { serveStreamSockets } from "../http/stream-socket.ts";
 import { messageOf, PiWebError } from "../protocol/errors.ts";
 import { claimDataDir, type DataDir } from "../store/data-dir.ts";
 import { openAlone } from "./alone.ts";
+import type { CleanUp } from "./clean-up.ts";
 import type { Config } from "./config.ts";
 import { listen } from "./listen.ts";
 import type { OpenParts } from "./parts.ts";
 
 /** For answers that are on their way when the host stops listening. */
 const LAST_ANSWERS_MS = 2000;
-
-/** Steps to take, last first, when the command ends. */
-export type CleanUp = (() => unknown)[];
 
 export interface HostOptions {
   spares: Spares;
@@ -82,10 +80,6 @@ export async function openHost(config: Config, { spares, webDir, report, cleanUp
     return host.parts.close();
   });
   return host;
-}
-
-export async function runCleanUp(cleanUp: CleanUp): Promise<void> {
-  for (let step = cleanUp.pop(); step; step = cleanUp.pop()) await step();
 }
 
 function openDataDir({ host, cluster, workspaces }: Config): DataDir {

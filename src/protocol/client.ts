@@ -29,7 +29,8 @@ export class Client {
   }
 
   async #open(method: string, path: string, body: unknown, signal: AbortSignal | undefined): Promise<IncomingMessage> {
-    const form = body instanceof FormData ? new Response(body) : undefined;
+    // Merely naming `FormData` has Node load all of `fetch`.
+    const form = Object(body)[Symbol.toStringTag] === "FormData" ? new Response(body as FormData) : undefined;
     const bytes = form ? Buffer.from(await form.arrayBuffer()) : JSON.stringify(body);
     const headers = {
       authorization: `Bearer ${this.token}`,
