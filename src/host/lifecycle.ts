@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { PiWebError, toPiWebError } from "../protocol/errors.ts";
 import { LIMITS } from "../protocol/limits.ts";
 import type { ReloadStatus } from "../protocol/stream.ts";
+import { NotHere } from "./peers.ts";
 import { UnreadCallError } from "./process/calls.ts";
 import type { Runner } from "./process/runner.ts";
 import { Reload } from "./reload.ts";
@@ -89,6 +90,9 @@ export class Lifecycle {
       try {
         return await action(runner);
       } catch (error) {
+        // That would have it done again elsewhere, and it has begun here.
+        if (error instanceof NotHere)
+          throw new PiWebError("RUNNER_CRASHED", "The session moved to another host before this had ended.");
         if (!(error instanceof UnreadCallError) || attempt > 2) throw error;
         await runner.exited;
       } finally {

@@ -126,7 +126,7 @@ export class Reload {
     if (!old) return this.#startAfresh(pending);
 
     pending.hasLoadedEarly = true;
-    const isUrgent = () => first || lifecycle.waiting > 0;
+    const isUrgent = () => first || lifecycle.waiting > 0 || lifecycle.lastUsed > pending.changedAt;
     const loaded = await lifecycle.owner.load({ trial: true, signal, isUrgent }).catch(toPiWebError);
     const next = loaded instanceof PiWebError ? undefined : loaded;
     const failure = () => (loaded instanceof PiWebError ? loaded : loaded.failure);

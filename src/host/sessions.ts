@@ -153,8 +153,9 @@ export class Sessions implements AsyncDisposable {
       const { lifecycle, bridges } = session;
       await until(deadline, () => !session.isEngaged && !bridges.inbox.isOccupied);
       session.isLeaving = true;
-      const isQuiet = () => session.requests + lifecycle.calls + lifecycle.waiting === 0;
-      await until(Math.max(deadline, performance.now() + (session.isEngaged ? 0 : FINISH_REQUESTS_MS)), isQuiet);
+      // Not for those that wait for a turn whose time is up.
+      const isQuiet = () => (session.isEngaged ? 0 : session.requests) + lifecycle.calls + lifecycle.waiting === 0;
+      await until(Math.max(deadline, performance.now() + FINISH_REQUESTS_MS), isQuiet);
       await this.#letGo(session, "moved");
       if (session.record.turn !== "none" || (await this.host.store.deliveries.countUnfinished(session.id)) > 0)
         this.ring(session.id);

@@ -16,13 +16,18 @@ export interface Publication {
   woken: string[];
 }
 
+export interface InCommit {
+  events: EventStore;
+  deliveries: DeliveryStore;
+}
+
 export class EventStore {
   constructor(private readonly db: Kysely<Tables>) {}
 
   /** Stores what `choose` returns in the commit that it runs in, and returns the ids of the events that were not repeats of a `fire_key`. */
-  add(choose: (deliveries: DeliveryStore) => Promise<readonly Publication[]>): Promise<Set<string>> {
+  add(choose: (stores: InCommit) => Promise<readonly Publication[]>): Promise<Set<string>> {
     return this.db.transaction().execute(async (db) => {
-      const publications = await choose(new DeliveryStore(db));
+      const publications = await choose({ events: new EventStore(db), deliveries: new DeliveryStore(db) });
       const added = new Set<string>();
       for (const batch of batches(publications)) {
         const insert = db.insertInto("events").values(batch.map(({ event }) => event));

@@ -1,5 +1,8 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { describe, expect, test } from "vitest";
+import pg from "pg";
+import { describe, expect, onTestFinished, test } from "vitest";
 import {
   agentWith,
   descendants,
@@ -20,8 +23,9 @@ const AGENT = agentWith(
     later: "({ body }) => void setTimeout(() => state.set(body.key, body.value), 500)",
     slow: "() => new Promise((resolve) => setTimeout(resolve, 30, true))",
     pid: "() => process.pid",
+    endless: '({ body }) => new Promise(() => appendFileSync(body, "began\\n"))',
   },
-  { fields: 'noTools: "all"' },
+  { top: 'import { appendFileSync } from "node:fs";', fields: 'noTools: "all"' },
 );
 const never = new Promise(() => {});
 
@@ -125,6 +129,37 @@ describe.skipIf(SKIP_POSTGRES)("three hosts", () => {
     for (const host of hosts) expect((await host.session.state()).kept.value).toBe(1);
     await expect.poll(() => session.history(), { timeout: 20_000 }).toContain("assistant: echo: queued");
     expect((await session.history()).filter((line) => line === "user: queued")).toHaveLength(1);
+  });
+
+  test("a call that outlasts its host's drain fails, and is not run again where the session goes", async () => {
+    const { cluster, hosts, machine } = await it.serve(AGENT, { hosts: 2, env: { PI_WEB_DRAIN_MS: "0" } });
+    const owner = await cluster.ownerOf(hosts[0].session);
+    const files = ["a", "b"].map((name) => join(machine.root, name));
+    const calls = hosts.map(({ session }, at) => session.post("/agent-routes/endless", JSON.stringify(files[at])));
+    await until(() => files.every(existsSync));
+    await owner.stop();
+    expect((await Promise.all(calls)).map(refusal)).toEqual(["502 RUNNER_CRASHED", "502 RUNNER_CRASHED"]);
+    await cluster.others()[0].session.route("pid");
+    expect(files.map((file) => readFileSync(file, "utf8"))).toEqual(["began\n", "began\n"]);
+  });
+
+  test("a host that is held up amid a flood of events has one connection waiting, and goes on answering", async () => {
+    const { cluster, hosts } = await it.serve(AGENT, { hosts: 1 });
+    const [host] = hosts;
+    const holder = new pg.Client(cluster.database);
+    await holder.connect();
+    onTestFinished(() => holder.end());
+    await holder.query("begin; lock table events");
+    const published = [];
+    for (let count = 0; count < 20; count++) {
+      published.push(publish(host, "job:new", {}, { target: { sessionId: host.session.id, deliverAs: "followUp" } }));
+      ok(await host.get("/api/sessions"));
+    }
+    const waiting =
+      "select count(*)::int from pg_stat_activity where wait_event_type = 'Lock' and query ~ '^insert|advisory'";
+    await expect.poll(() => cluster.query(waiting), { timeout: 10_000 }).toEqual([{ count: 1 }]);
+    await holder.query("commit");
+    expect((await Promise.all(published)).filter(({ created }) => created)).toHaveLength(20);
   });
 
   test("a rolling restart fails no request at a balancer that follows the readiness check", {

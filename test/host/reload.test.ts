@@ -204,6 +204,22 @@ test("every live session of the agent moves to the new code, asked or not", asyn
   expect(await Promise.all(sessions.map((session) => session.route("version")))).toEqual([2, 2, 2]);
 });
 
+test("a session that nobody asks reloads even while new ones keep taking the runners", async () => {
+  const { machine, host } = await serve(version(1), WATCH);
+  await host.create();
+  let isOver = false;
+  const create = async () => {
+    while (!isOver) await (await host.create()).stop();
+  };
+  const creating = Promise.all([create(), create()]);
+  machine.write(version(2));
+  await until(() => reloadsOf(host) >= 2, 40_000).finally(() => {
+    isOver = true;
+  });
+  await creating;
+  expect(await host.session.route("version")).toBe(2);
+});
+
 test("the host keeps no runner that was replaced, of a session that nobody asks either", async () => {
   const { machine, host, session } = await serve(version(0), { ...WATCH, env: HEAP_ON_SIGNAL });
   await host.create();

@@ -230,7 +230,9 @@ test("attachments and unfinished deliveries of one session, when the last ones c
 
   const again = await machine.serve(undefined, SMALL_HEAP);
   const session = again.sessionOf({ id });
-  expect(await tally(times(20, () => again.post("/api/events", { type: "a:b" })))).toEqual({ ok: 10, [TOO_MANY]: 10 });
+  const fire = (fireId) => again.post("/api/events", { type: "a:b", fireId });
+  expect(await tally(times(40, (at) => fire(`${at >> 3}`)))).toEqual({ ok: 40 });
+  expect(await tally(times(20, () => fire()))).toEqual({ ok: 5, [TOO_MANY]: 15 });
   expect(await tally(times(20, () => session.upload("a.txt", "a")))).toEqual({ ok: 10, [TOO_MANY]: 10 });
 });
 

@@ -3,8 +3,8 @@ import { notFound } from "../../host/sessions.ts";
 import { PiWebError } from "../../protocol/errors.ts";
 import type { EventInput, EventSource, Published, StoredEvent } from "../../protocol/events.ts";
 
-import type { DeliveryStore, NewDelivery } from "../../store/deliveries.ts";
-import type { Publication } from "../../store/events.ts";
+import type { NewDelivery } from "../../store/deliveries.ts";
+import type { InCommit, Publication } from "../../store/events.ts";
 import type { Events } from "../events.ts";
 import { newId } from "../ids.ts";
 import { Backlog } from "./backlog.ts";
@@ -34,8 +34,12 @@ interface Planned extends Publication {
 
 /** Turns an event into deliveries, and stores both before anyone hears of them. */
 export class Publisher {
-  /** What is published in one tick shares a commit. */
+  /**
+   * What is published in one tick, or during the commit before, shares a commit. One runs at a time, or a host that
+   * is paused would hand a lock from one of its connections to the next, and hold up the other hosts for each.
+   */
   #batch?: { all: Planned[]; added: Promise<Set<string>> };
+  #committed: Promise<unknown> = Promise.resolve();
   readonly #backlog = new Backlog();
 
   constructor(private readonly events: Events) {}
@@ -155,21 +159,30 @@ export class Publisher {
   #commit(planned: Planned): Promise<Set<string>> {
     if (!this.#batch) {
       const all: Planned[] = [];
-      const added = setImmediate().then(() => {
-        this.#batch = undefined;
-        return this.events.store.events.add((deliveries) => this.#admit(all, deliveries));
-      });
+      const added = this.#committed
+        .then(() => setImmediate())
+        .then(() => {
+          this.#batch = undefined;
+          return this.events.store.events.add((stores) => this.#admit(all, stores));
+        });
       this.#batch = { all, added };
+      this.#committed = added.catch(() => {});
     }
     this.#batch.all.push(planned);
     return this.#batch.added;
   }
 
   /** One recipient that is behind does not keep an event from the others: its delivery fails. */
-  async #admit(all: Planned[], store: DeliveryStore): Promise<Publication[]> {
-    const waiting = all.flatMap(({ deliveries }) => deliveries).filter(isWaiting);
-    const full = await this.#backlog.take(waiting, store, this.events.sessions.host.peers);
-    if (full.size === 0) return all;
+  async #admit(batch: Planned[], stores: InCommit): Promise<Publication[]> {
+    const takeRoom = (some: Planned[]) =>
+      this.#backlog.take(
+        some.flatMap(({ deliveries }) => deliveries).filter(isWaiting),
+        stores.deliveries,
+        this.events.sessions.host.peers,
+      );
+    if ((await takeRoom(batch)).size === 0) return batch;
+    const all = await withoutRepeats(batch, stores);
+    const full = await takeRoom(all);
     for (const [row, error] of full) Object.assign(row, { stage: "failed", error, attention_at: row.created_at });
     for (const planned of all) {
       const { deliveries, mayRefuse, woken } = planned;
@@ -178,6 +191,17 @@ export class Publisher {
     }
     return all.filter(({ refusal }) => !refusal);
   }
+}
+
+/** A repeat of a `fireId` is not stored, and so needs no room. */
+async function withoutRepeats(batch: Planned[], { events }: InCommit): Promise<Planned[]> {
+  const first = new Map<string, Planned>();
+  for (const planned of batch) {
+    const { id, fire_key } = planned.event;
+    if (fire_key === null) first.set(id, planned);
+    else if (!first.has(fire_key) && !(await events.idOfFire(fire_key))) first.set(fire_key, planned);
+  }
+  return [...first.values()];
 }
 
 function isWaiting({ stage }: NewDelivery): boolean {

@@ -9,6 +9,8 @@ import { spawnRunner } from "./spawn.ts";
 const REFILL_AFTER_MS = 120;
 /** While a session that someone waits for is starting, work that nobody waits for holds back, for this long at most. */
 const HURRY_LIMIT_MS = 1000;
+/** However many are waited for, one of the others gets a runner this often. */
+const OTHERS_EVERY_MS = 3000;
 const CHECK_MEMORY_MS = 500;
 const BOOT_ATTEMPTS = 3;
 const BOOT_TIMEOUT_MS = 60_000;
@@ -34,6 +36,7 @@ export interface SpareRequest {
 
 interface Waiter extends SpareRequest {
   failures: number;
+  since: number;
   resolve(runner: Runner): void;
   reject(error: unknown): void;
 }
@@ -54,6 +57,7 @@ export class Spares implements AsyncDisposable {
   ).unref();
   readonly #memoryWatch = setInterval(() => this.#checkMemory(), CHECK_MEMORY_MS).unref();
   #booting = 0;
+  #servedOtherAt = 0;
   #isRefilling = false;
   #isClosed = false;
 
@@ -69,7 +73,7 @@ export class Spares implements AsyncDisposable {
       return this.#spawns.add(() => this.#boot(env), { priority: 1 });
     }
     const { promise, resolve, reject } = Promise.withResolvers<Runner>();
-    const waiter = { ...request, resolve, reject, failures: 0 };
+    const waiter = { ...request, resolve, reject, failures: 0, since: performance.now() };
     const giveUp = () => this.#waiters.delete(waiter) && reject(signal.reason);
     signal.addEventListener("abort", giveUp);
     this.#waiters.add(waiter);
@@ -87,11 +91,14 @@ export class Spares implements AsyncDisposable {
     for (const runner of this.#ready) {
       const waiters = [...this.#waiters];
       const isFree = this.#hurried.size === 0 && (this.#ready.size > 1 || this.options.count === 0);
-      const waiter = waiters.find((one) => one.isUrgent()) ?? (isFree ? waiters[0] : undefined);
+      const other = waiters.find((one) => !one.isUrgent());
+      const isOverdue = other && performance.now() - Math.max(other.since, this.#servedOtherAt) > OTHERS_EVERY_MS;
+      const waiter = isOverdue ? other : (waiters.find((one) => one.isUrgent()) ?? (isFree ? other : undefined));
       if (!waiter) break;
       this.#ready.delete(runner);
       this.#waiters.delete(waiter);
-      if (waiter.isUrgent()) this.#hurried.set(runner, setTimeout(() => this.started(runner), HURRY_LIMIT_MS).unref());
+      if (waiter === other) this.#servedOtherAt = performance.now();
+      else this.#hurried.set(runner, setTimeout(() => this.started(runner), HURRY_LIMIT_MS).unref());
       waiter.resolve(runner);
       this.#isRefilling = true;
       this.#refill.refresh();

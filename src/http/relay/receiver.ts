@@ -12,19 +12,23 @@ import { STREAM_HEADERS } from "../response.ts";
 import { HttpRouteClient } from "../route-client.ts";
 import type { Answer, Outcome, Relayed } from "./wire.ts";
 
-const FETCHED_WITHIN_MS = 10_000;
+/** How far apart the requests about one call may arrive, since each may take another connection. */
+const APART_MS = 10_000;
 
 /** Answers the route calls that other hosts pass on. They have checked their callers. */
 export class RelayReceiver {
   readonly #clients = new Map<string, RemoteClient>();
+  /** Calls whose callers had gone before they came. */
+  readonly #abandoned = new Set<string>();
 
   async handle(c: Context, parts: Parts): Promise<Response> {
     const { incoming, outgoing, isFromPeer } = c.env;
     if (!isFromPeer) return c.notFound();
-    const client = this.#clients.get(c.req.param("call") ?? "");
+    const id = c.req.param("call") ?? "";
+    const client = this.#clients.get(id);
     if (incoming.method === "POST") await this.#answerAll(c, parts);
     else if (incoming.method === "DELETE") {
-      client?.leave();
+      this.#cancel(id);
       outgoing.end();
     } else if (client) client.fetched.resolve(outgoing);
     else throw new NotHere();
@@ -34,6 +38,14 @@ export class RelayReceiver {
   /** Settles once no body waits to be fetched, which needs this host to be listening. */
   async idle(): Promise<void> {
     while (this.#clients.values().some(({ stage }) => stage === "unfetched")) await sleep(10);
+  }
+
+  #cancel(id: string): void {
+    const client = this.#clients.get(id);
+    client?.leave();
+    if (client) return;
+    this.#abandoned.add(id);
+    setTimeout(() => this.#abandoned.delete(id), APART_MS).unref();
   }
 
   async #answerAll(c: Context, parts: Parts): Promise<void> {
@@ -58,6 +70,7 @@ export class RelayReceiver {
 
   async #answer({ id, session: name, call }: Relayed, client: RemoteClient, c: Context, parts: Parts): Promise<void> {
     this.#clients.set(id, client);
+    if (this.#abandoned.delete(id)) client.leave();
     try {
       const session = await servingSession(name, parts);
       const text = await session.bridges.routes.call(call, client);
@@ -118,7 +131,7 @@ class RemoteClient implements RouteClient {
 
   async #streamOnceFetched(head: ResponseHead, body: AsyncIterable<Buffer>, bytes?: number): Promise<void> {
     this.answer({ type: "stream" });
-    const timer = setTimeout(() => this.leave(), FETCHED_WITHIN_MS).unref();
+    const timer = setTimeout(() => this.leave(), APART_MS).unref();
     const outgoing = await this.fetched.promise;
     clearTimeout(timer);
     this.stage = "answered";

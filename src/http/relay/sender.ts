@@ -32,9 +32,12 @@ export class RelaySender {
   /** Returns nothing if `peer` did not take the call. */
   async call(c: Context, peer: Peer, call: RouteCall): Promise<Response | undefined> {
     const id = `${this.lease}-${++this.#lastId}`;
-    const client = new HttpRouteClient(c.env.outgoing);
+    const { outgoing } = c.env;
+    if (outgoing.destroyed) return RESPONSE_ALREADY_SENT;
+    const client = new HttpRouteClient(outgoing);
     const answered = this.#add(peer, { id, session: c.req.param("id"), call });
-    client.onLeave(() => void this.#cancel(peer, id));
+    const cancel = () => void this.#cancel(peer, id);
+    outgoing.on("close", cancel);
     this.forwarder.waiting++;
     try {
       const answer = await answered;
@@ -50,6 +53,7 @@ export class RelaySender {
         throw wentAway("it did not send the body");
       return RESPONSE_ALREADY_SENT;
     } finally {
+      outgoing.off("close", cancel);
       this.forwarder.waiting--;
     }
   }
