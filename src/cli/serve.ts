@@ -8,6 +8,7 @@ import { type CleanUp, runCleanUp } from "./clean-up.ts";
 import { configure } from "./config.ts";
 import type { ServeFlags } from "./flags.ts";
 import { type Host, openHost } from "./host.ts";
+import { keepMemoryFlat } from "./memory.ts";
 import type { OpenParts } from "./parts.ts";
 import { untilSignal } from "./signals.ts";
 import { type CommandEvent, printJson, signInLink, Terminal } from "./terminal.ts";
@@ -38,6 +39,7 @@ export async function serve(
     let onStarted = (_sessionId: string) => {};
     const report = (event: HostEvent) => (event.type === "started" ? onStarted(event.sessionId) : print(event));
     const host = await openHost(config, { spares, webDir, report, cleanUp });
+    keepMemoryFlat();
     const { url } = host;
     terminal.token = host.parts.token;
     print({
