@@ -1,5 +1,4 @@
 import type { IncomingHttpHeaders } from "node:http";
-
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import * as z from "zod";
 import type { RouteCall } from "../host/bridges/routes.ts";
@@ -8,7 +7,6 @@ import type { Session } from "../host/session.ts";
 import { AgentRouteInfo } from "../protocol/agent.ts";
 import { PiWebError, toPiWebError } from "../protocol/errors.ts";
 import { type Context, type Endpoint, type Parts, rawEndpoint, sessionNamed } from "./endpoint.ts";
-
 import { parseJson, queryOf, readText } from "./request.ts";
 import { json, jsonText } from "./response.ts";
 import { HttpRouteClient } from "./route-client.ts";

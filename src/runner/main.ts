@@ -1,6 +1,5 @@
 import { flushCompileCache } from "node:module";
 import { join } from "node:path";
-
 import { keepNextTickFast } from "../protocol/next-tick.ts";
 import { Assignment } from "./assignment.ts";
 import { commandsFromArgs } from "./by-hand.ts";

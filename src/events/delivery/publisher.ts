@@ -2,7 +2,6 @@ import { setImmediate } from "node:timers/promises";
 import { notFound } from "../../host/sessions.ts";
 import { PiWebError } from "../../protocol/errors.ts";
 import type { EventInput, EventSource, Published, StoredEvent } from "../../protocol/events.ts";
-
 import type { NewDelivery } from "../../store/deliveries.ts";
 import type { InCommit, Publication } from "../../store/events.ts";
 import type { Events } from "../events.ts";
@@ -109,9 +108,7 @@ export class Publisher {
     for (const recipient of onePerSession(recipients)) {
       const { sessionId, routeId, prompt, spawn, offline } = recipient;
       const isStopped = await this.#isStopped(recipient);
-
       const error = request.failure ?? (isStopped ? "The session was stopped." : undefined);
-
       if (spawn) publication.sessions.push(spawn.session);
       if (offline === "wake" && !error) publication.woken.push(sessionId);
 
@@ -125,7 +122,7 @@ export class Publisher {
         session_id: sessionId,
         route_id: routeId,
         deliver_as: steer ? "steer" : recipient.deliverAs,
-        prompt: prompt,
+        prompt,
         depth,
         queue: spawn?.queue,
         slots: spawn?.slots,
@@ -142,7 +139,6 @@ export class Publisher {
         }),
       });
     }
-
     return publication;
   }
 
