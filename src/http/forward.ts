@@ -25,6 +25,8 @@ const UNREACHABLE = ["EHOSTUNREACH", "ENETUNREACH", "UND_ERR_CONNECT_TIMEOUT"];
 /** The request never left, so it can go again. */
 const NOT_SENT = [...UNREACHABLE, "ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN"];
 const RETRY_MS = 50;
+/** A host that has lost its lease but still runs says that it did nothing, which lets the request go elsewhere. */
+const REFUSES_WITHIN_MS = 1000;
 /** Longer than a host can be silent and keep its lease. */
 const PROBE_MS = 5000;
 const OWNERS_KEPT = 10_000;
@@ -61,7 +63,10 @@ export class Forwarder implements AsyncDisposable {
       this.#owners.clear();
       this.#proofs.clear();
       // One that is only paused, or cut off, closes nothing.
-      this.#abort(({ lease }) => !options.isMember(lease), "it has lost its lease");
+      setTimeout(
+        () => this.#abort(({ lease }) => !options.isMember(lease), "it has lost its lease"),
+        REFUSES_WITHIN_MS,
+      ).unref();
     });
   }
 

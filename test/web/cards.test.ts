@@ -49,6 +49,9 @@ inChromium("events in a conversation", () => {
     await expectAccessible(page);
     await button("Next fields").click();
     await sees("Fields 33–37 of 37");
+    await expectAccessible(page);
+    await button("Previous fields").click();
+    await sees("Fields 1–32 of 37");
 
     await say(textOf((await session.messages())[0]).slice(0, 300));
     await button("Fork from here").waitFor();

@@ -35,6 +35,9 @@ export function Conversation({ agentName, ref }: { agentName: string; ref: Ref<C
   const latest = items.findLastIndex(({ kind }) => kind === "text" || kind === "user");
   const [forking, setForking] = useState<ItemOf<"user">>();
   const [isAway, setAway] = useState(false);
+  // A tall row that shrinks is out of view for a moment, and would forget what was done in it.
+  const [usedKey, setUsedKey] = useState(Number.NaN);
+  const kept = items[usedKey + earlier] ? [usedKey + earlier] : undefined;
 
   const scroller = useRef<HTMLElement>(null);
   const content = useRef<HTMLDivElement>(null);
@@ -109,7 +112,7 @@ export function Conversation({ agentName, ref }: { agentName: string; ref: Ref<C
         }}
       >
         <div ref={content} className="column">
-          <Virtualizer data={items} scrollRef={scroller} shift={hasPrepended} bufferSize={600}>
+          <Virtualizer data={items} scrollRef={scroller} shift={hasPrepended} bufferSize={600} keepMounted={kept}>
             {/* Keyed from the first page read, so that a row keeps its place when its turn settles or a page is added. */}
             {(item, at) => (
               <Row
@@ -118,6 +121,8 @@ export function Conversation({ agentName, ref }: { agentName: string; ref: Ref<C
                 isLast={at === items.length - 1}
                 isLatest={at >= latest}
                 onFork={setForking}
+                rowKey={at - earlier}
+                onUse={setUsedKey}
               />
             )}
           </Virtualizer>

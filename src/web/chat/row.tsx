@@ -19,10 +19,12 @@ interface RowProps {
   /** Neither the agent nor the user has said anything since. */
   isLatest: boolean;
   onFork(item: ItemOf<"user">): void;
+  rowKey: number;
+  onUse(rowKey: number): void;
 }
 
 export const Row = memo((props: RowProps) => (
-  <div className={`row ${props.item.kind}-row`}>
+  <div className={`row ${props.item.kind}-row`} onClickCapture={() => props.onUse(props.rowKey)}>
     <Boundary>
       <SigilScope value={scopeOf(props)}>
         <Content {...props} />
