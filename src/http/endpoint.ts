@@ -125,7 +125,7 @@ export function sessionEndpoint<Q extends z.ZodType, B extends z.ZodType, R exte
   return {
     ...inner,
     async handle(c, parts) {
-      const session = await sessionOf(c, parts);
+      const session = await sessionNamed(c.req.param("id"), parts);
       c.env.session = session;
       session.requests++;
       try {
@@ -141,11 +141,6 @@ export function sessionEndpoint<Q extends z.ZodType, B extends z.ZodType, R exte
 export function rawEndpoint(route: Route, spec: Spec, handle: Endpoint["handle"]): Endpoint {
   const [method, path] = route.split(" ") as [Endpoint["method"], string];
   return { ...spec, method, path, handle };
-}
-
-/** The session named in the path. */
-export function sessionOf(c: Context, parts: Parts): Session | Promise<Session> {
-  return sessionNamed(c.req.param("id"), parts);
 }
 
 /** With no id, or with `default`, it is the command's own. */

@@ -27,5 +27,6 @@ export async function warmUp(cacheDir: string): Promise<void> {
   });
   session.dispose();
   await modelRuntime.dispose();
+  // Made for its side effect: jiti loads its tsconfig reader on first use.
   createJiti(nowhere, { fsCache: false, tsconfigPaths: true });
 }

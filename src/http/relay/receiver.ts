@@ -28,7 +28,8 @@ export class RelayReceiver {
     const client = this.#clients.get(id);
     if (incoming.method === "POST") await this.#answerAll(c, parts);
     else if (incoming.method === "DELETE") {
-      this.#cancel(id);
+      if (client) client.leave();
+      else this.#abandon(id);
       outgoing.end();
     } else if (client) client.fetched.resolve(outgoing);
     else throw new NotHere();
@@ -40,10 +41,7 @@ export class RelayReceiver {
     while (this.#clients.values().some(({ stage }) => stage === "unfetched")) await sleep(10);
   }
 
-  #cancel(id: string): void {
-    const client = this.#clients.get(id);
-    client?.leave();
-    if (client) return;
+  #abandon(id: string): void {
     this.#abandoned.add(id);
     setTimeout(() => this.#abandoned.delete(id), APART_MS).unref();
   }
