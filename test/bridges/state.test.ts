@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { agentWith, ok, refusal, replyOf, running, serve, serveForAll, tool, until } from "../support/index.ts";
+import { agentWith, ok, refusal, replyOf, serve, serveForAll, signalIfAlive, tool, until } from "../support/index.ts";
 
 const AGENT = agentWith(
   {
@@ -137,10 +137,7 @@ describe("session state", () => {
       tool: (key) => session.send(`call set ${JSON.stringify({ key, value: ++value })}`),
       reload: () => session.post("/reload"),
       connect: async () => clients.push(await session.stream()),
-      async kill() {
-        const { pid } = await session.detail();
-        if (pid && running([pid]).length > 0) process.kill(pid, "SIGKILL");
-      },
+      kill: async () => signalIfAlive((await session.detail()).pid, "SIGKILL"),
     };
     for (const round of rounds) await Promise.all(round.map(({ by, key }) => actions[by](key)));
     await session.send("last");

@@ -1,17 +1,11 @@
 import { execFileSync } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
-import { descendants } from "../support/processes.ts";
-
-function signal(pid, name) {
-  try {
-    if (pid) process.kill(pid, name);
-  } catch {} // Another fault got there first.
-}
+import { descendants, signalIfAlive } from "../support/processes.ts";
 
 async function pause(pid, ms) {
-  signal(pid, "SIGSTOP");
+  signalIfAlive(pid, "SIGSTOP");
   await sleep(ms);
-  signal(pid, "SIGCONT");
+  signalIfAlive(pid, "SIGCONT");
 }
 
 /** With a limit of no bytes, each write to a file fails as on a full disk, and it needs no privileges. */
@@ -35,9 +29,9 @@ broken.catch(() => {});
 
 /** Each has ended, or been undone, by the time it settles. */
 export const FAULTS = {
-  "kill a runner": (world) => signal(childOf(world, "--spare"), "SIGKILL"),
+  "kill a runner": (world) => signalIfAlive(childOf(world, "--spare"), "SIGKILL"),
   "pause a runner": (world) => pause(childOf(world, "--spare"), world.below(400)),
-  "kill a service": (world) => signal(childOf(world, "--service"), "SIGKILL"),
+  "kill a service": (world) => signalIfAlive(childOf(world, "--service"), "SIGKILL"),
   "pause a service": (world) => pause(childOf(world, "--service"), world.below(400)),
   "pause a host": (world) => pause(world.pick(world.hosts).child.pid, world.below(400)),
   "kill a host": (world) => world.restart(world.below(world.hosts.length)),

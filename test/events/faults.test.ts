@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { addRoute, newMachine, triggersOf, until } from "../support/index.ts";
+import { addRoute, newMachine, signalIfAlive, triggersOf, until } from "../support/index.ts";
 
 const EVENTS = 1000;
 const SESSIONS = 10;
@@ -39,7 +39,7 @@ test("each acknowledged event is in each matching transcript once and in order, 
         const detail = await host.sessionOf(sessions[victim]).detail();
         return detail.pid && detail;
       }, 60_000);
-      process.kill(pid, "SIGKILL");
+      signalIfAlive(pid, "SIGKILL");
     }
   };
   let inflicting;

@@ -1,7 +1,7 @@
 import { appendFileSync, readFileSync, rmSync, truncateSync } from "node:fs";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { agentWith, descendants, refusal, running, serve, until } from "../support/index.ts";
+import { agentWith, descendants, refusal, running, serve, signalIfAlive, until } from "../support/index.ts";
 
 const AGENT = agentWith({
   count: '() => { state.set("n", (state.get("n") ?? 0) + 1); return state.get("n"); }',
@@ -135,7 +135,7 @@ test("every acknowledged message is in the transcript once, in order, whenever r
   for (const [at, fault] of faults.entries()) {
     const { pid } = await host.session.detail();
     acknowledged.push((await host.session.send(`m${at}`)).messageId);
-    if (fault === "runner" && pid && running([pid]).length > 0) process.kill(pid, "SIGKILL");
+    if (fault === "runner") signalIfAlive(pid, "SIGKILL");
     if (fault === "host") {
       await host.stop("SIGKILL");
       host = await machine.serve();

@@ -16,6 +16,15 @@ export function running(pids) {
   return pids.filter((pid) => table.some((row) => row.pid === pid));
 }
 
+/** For a process that something else may end first: asking whether it runs would leave a gap. */
+export function signalIfAlive(pid, name) {
+  try {
+    if (pid) process.kill(pid, name);
+  } catch (error) {
+    if (error.code !== "ESRCH") throw error;
+  }
+}
+
 export function descendants(pid, table = processTable()) {
   return table.filter((row) => row.parent === pid).flatMap((row) => [row, ...descendants(row.pid, table)]);
 }
