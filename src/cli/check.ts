@@ -3,7 +3,8 @@ import type { HostEvent } from "../host/context.ts";
 import type { Session } from "../host/session.ts";
 import { messageOf, toPiWebError } from "../protocol/errors.ts";
 import { findLocal, ownDir } from "../services/discovery.ts";
-import { type ConnectOptions, openScratchHost } from "./connect.ts";
+import type { ConnectOptions } from "./connect.ts";
+import { openScratchHost } from "./own-host.ts";
 import type { OpenParts } from "./parts.ts";
 import { describeModel, field, paint, plain } from "./terminal.ts";
 

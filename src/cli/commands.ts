@@ -76,7 +76,7 @@ export function addAuthorCommands(program: Command, installation: Installation):
     .action((first: string | undefined, prompt: string | undefined, flags: RunFlags) =>
       exitAfter(installation, flags, async (options) => {
         const { run, isSource } = await import("./run.ts");
-        return prompt !== undefined || isSource(first)
+        return prompt !== undefined || (await isSource(first))
           ? run(first, prompt ?? "", options)
           : run(undefined, first ?? "", options);
       }),
@@ -85,6 +85,7 @@ export function addAuthorCommands(program: Command, installation: Installation):
 
 export function addHostCommands(program: Command, installation: Installation): void {
   const inspect = () => import("./inspect.ts");
+  const namedTokens = () => import("./named-tokens.ts");
   const about = (command: Command) => command.argument(...SOURCE).option(...DATA_DIR_OPTION);
 
   about(program.command("sessions"))
@@ -113,7 +114,7 @@ export function addHostCommands(program: Command, installation: Installation): v
     .description("copy an agent's data, while its host runs too; serve the copy with --data-dir")
     .addHelpText("after", examples("pi-web backup /backups/monday ./my-agent"))
     .action(async (dir: string, source: string | undefined, flags: HostFlags) =>
-      (await inspect()).backUpTo(dir, source, flags),
+      (await import("./backup.ts")).backUpTo(dir, source, flags),
     );
 
   about(program.command("copy-to").argument("<database>", "the URL of an empty PostgreSQL database", parseDatabase))
@@ -134,7 +135,7 @@ export function addHostCommands(program: Command, installation: Installation): v
     .option(...DATABASE_OPTION)
     .action(async (source: string | undefined, flags: { database?: string }) => {
       const [{ commandEnv, commandSource, databaseIn }, { loadToken }] = await Promise.all([
-        import("./config.ts"),
+        import("./locate.ts"),
         import("./token.ts"),
       ]);
       const env = commandEnv(source ? commandSource(source) : undefined);
@@ -146,7 +147,7 @@ export function addHostCommands(program: Command, installation: Installation): v
     .description("list an agent's named tokens")
     .addHelpText("after", examples("pi-web token list", "pi-web token list ./my-agent"))
     .action((source: string | undefined, flags: HostFlags) =>
-      exitAfter(installation, flags, async (options) => (await inspect()).listTokens(source, options)),
+      exitAfter(installation, flags, async (options) => (await namedTokens()).listTokens(source, options)),
     );
   for (const [verb, action, description] of [
     ["create", "createToken", "make a token for a colleague or a script, and print it this once"],
@@ -156,7 +157,7 @@ export function addHostCommands(program: Command, installation: Installation): v
       .description(description)
       .addHelpText("after", examples(`pi-web token ${verb} ana`, `pi-web token ${verb} nightly-job ./my-agent`))
       .action((name: string, source: string | undefined, flags: HostFlags) =>
-        exitAfter(installation, flags, async (options) => (await inspect())[action](name, source, options)),
+        exitAfter(installation, flags, async (options) => (await namedTokens())[action](name, source, options)),
       );
   }
 }

@@ -1,24 +1,22 @@
-import { hash } from "node:crypto";
 import { existsSync, mkdirSync, realpathSync } from "node:fs";
 import { totalmem } from "node:os";
-import { basename, delimiter, join, resolve } from "node:path";
+import { delimiter, join, resolve } from "node:path";
 import type { EventSettings } from "../events/settings.ts";
 import type { HostSettings } from "../host/settings.ts";
 import { Clones } from "../host/source/clones.ts";
-import { agentDirOf } from "../host/source/entry.ts";
-import { readEnvFiles, withoutSecrets } from "../host/source/env-files.ts";
-import { BUILTIN_SOURCE, existingPath, parseSource, type Source } from "../host/source/source.ts";
+import { withoutSecrets } from "../host/source/env-files.ts";
+import { existingPath } from "../host/source/source.ts";
 import type { AccessOptions } from "../http/access.ts";
 import type { HttpSettings } from "../http/endpoint.ts";
-import { LogLevel } from "../protocol/agent.ts";
+import type { LogLevel } from "../protocol/agent.ts";
+import { LOG_LEVELS } from "../protocol/constants.ts";
 import { messageOf } from "../protocol/errors.ts";
-import { type HostFlags, parseDatabase, parsePort, type ServeFlags } from "./flags.ts";
-import { homeDir, loadToken } from "./token.ts";
+import { parsePort, type ServeFlags } from "./flags.ts";
+import { commandEnv, databaseIn, type Env, locate } from "./locate.ts";
+import { homeDir } from "./token.ts";
 
 /** Half the memory goes to runners, at about twice what an idle one holds. */
 const MEMORY_PER_RUNNER = 256 * 1024 * 1024;
-
-type Env = Record<string, string | undefined>;
 
 export interface Config {
   host: HostSettings;
@@ -34,35 +32,6 @@ export interface Config {
   listen: { address: string; port?: number };
   token: string;
   clones: Clones;
-}
-
-/** The environment as the command sees it: the real one, over the agent's `.env`, over the current folder's. */
-export function commandEnv(source?: Source): Env {
-  const dirs = source?.type === "local" ? [process.cwd(), agentDirOf(source.path)] : [process.cwd()];
-  return { ...readEnvFiles(dirs), ...process.env };
-}
-
-/** Unlike over HTTP, a bare `my-agent` is a path here. */
-export function commandSource(argument: string | undefined, cwd = process.cwd()): Source {
-  const text = argument ?? commandEnv().PI_WEB_DEFAULT_SOURCE ?? ".";
-  if (text === BUILTIN_SOURCE) return parseSource(text, cwd);
-  const isNamed = /^(~[\\/]|git:|git@|\w+:\/\/)/.test(text) && !existsSync(text);
-  return parseSource(isNamed ? text : resolve(text), process.cwd());
-}
-
-/** What a source is, and where its host keeps its data. It fetches nothing. */
-export function locate(argument: string | undefined, flags: HostFlags) {
-  const wantedCwd = flags.cwd ?? commandEnv().PI_WEB_DEFAULT_CWD;
-  const cwd = wantedCwd ? existingPath(resolve(wantedCwd), "working folder") : undefined;
-  const source = commandSource(argument, cwd);
-  const env = commandEnv(source);
-  const identity =
-    source.type === "local" && source.name === BUILTIN_SOURCE ? `${source.name} ${source.path}` : source.name;
-  const name = `${basename(source.name)
-    .replace(/[^\w.-]+/g, "-")
-    .slice(0, 60)}-${hash("sha1", identity).slice(0, 8)}`;
-  const dataDir = resolve(flags.dataDir ?? (env.PI_WEB_DATA_DIR || join(homeDir(), "data", name)));
-  return { cwd, source, env, dataDir, token: loadToken(env) };
 }
 
 /** Settles every setting: a flag wins over a variable, and that over the default. */
@@ -174,11 +143,6 @@ export async function configure(
   };
 }
 
-/** Its error does not repeat it, as it may hold a password. */
-export function databaseIn(env: Env): string | undefined {
-  return env.PI_WEB_DATABASE?.trim() ? parseDatabase(env.PI_WEB_DATABASE.trim()) : undefined;
-}
-
 function variable<T>(env: Env, name: string, parse: (text: string) => T): T | undefined {
   const text = env[name]?.trim();
   try {
@@ -189,9 +153,9 @@ function variable<T>(env: Env, name: string, parse: (text: string) => T): T | un
 }
 
 function parseLogLevel(text: string): LogLevel {
-  const { data } = LogLevel.safeParse(text.toLowerCase());
-  if (!data) throw new Error(`Expected one of ${LogLevel.options.join(", ")}.`);
-  return data;
+  const level = LOG_LEVELS.find((one) => one === text.toLowerCase());
+  if (!level) throw new Error(`Expected one of ${LOG_LEVELS.join(", ")}.`);
+  return level;
 }
 
 function parseWaits(text: string): number[] {

@@ -5,8 +5,9 @@ import { copyStore } from "../store/copy.ts";
 import { postgresDialect } from "../store/postgres.ts";
 import { openStore } from "../store/store.ts";
 import { SOURCE_KEY, sharedToken } from "./clustered.ts";
-import { locate } from "./config.ts";
-import { type ConnectOptions, openOwnHost } from "./connect.ts";
+import type { ConnectOptions } from "./connect.ts";
+import { locate } from "./locate.ts";
+import { openOwnHost } from "./own-host.ts";
 
 /** Copies an agent's data folder into PostgreSQL. Its host must be stopped, and the folder is left as it is. */
 export async function copyTo(database: string, source: string | undefined, options: ConnectOptions): Promise<void> {

@@ -1,6 +1,4 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { Spares } from "../host/process/spares.ts";
-import { withoutSecrets } from "../host/source/env-files.ts";
 
 /** Where the command's own files are. */
 export interface Installation {
@@ -13,11 +11,6 @@ export interface Installation {
 export type HostFlags = Pick<ServeFlags, "cwd" | "agentDir" | "dataDir" | "stub" | "trust" | "flag">;
 
 export const DEFAULT_FLAGS = { maxIdle: 16, spares: 2, runnerMemory: 2048 };
-
-export function startSpares({ bootstrap }: Installation, flags: ServeFlags): Spares {
-  const env = withoutSecrets(process.env as Record<string, string>);
-  return new Spares({ bootstrap, env, count: flags.spares, memoryMb: flags.runnerMemory });
-}
 
 export interface ServeFlags {
   port?: number;

@@ -1,14 +1,9 @@
-import { existsSync } from "node:fs";
-import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { mayHaveEntry } from "../host/source/entry.ts";
 import type { LogEntry } from "../protocol/agent.ts";
 import type { SessionSummary } from "../protocol/http.ts";
-import { backUp } from "../store/backup.ts";
-import { isOnlyCache } from "../store/data-dir.ts";
-import { databaseIn, locate } from "./config.ts";
 import { type ConnectOptions, connect, findHost } from "./connect.ts";
 import type { HostFlags } from "./flags.ts";
+import { locate } from "./locate.ts";
 import { describeLogEntry, plain } from "./terminal.ts";
 
 const FOLLOW_EVERY_MS = 250;
@@ -64,47 +59,4 @@ export async function printLogs(source: string | undefined, flags: LogFlags): Pr
     last = entries.at(-1) ?? last;
     if (!flags.follow) return;
   }
-}
-
-export async function backUpTo(dir: string, source: string | undefined, flags: HostFlags): Promise<void> {
-  const { dataDir, env } = locate(source, flags);
-  if (databaseIn(env) || isOnlyCache(dataDir))
-    throw new Error("This agent's data is in PostgreSQL. Back it up with pg_dump.");
-  await backUp(dataDir, resolve(dir));
-  console.log(`Backed up to ${resolve(dir)}`);
-}
-
-export async function listTokens(source: string | undefined, options: ConnectOptions): Promise<void> {
-  agentMeant(source, options.flags);
-  const { client } = await connect(source, options);
-  const { tokens } = await client.call<{ tokens: { name: string; createdAt: string }[] }>("GET", "/api/tokens");
-  console.log(
-    tokens.map(({ name, createdAt }) => `${createdAt.slice(0, 10)}  ${name}`).join("\n") ||
-      "There are no named tokens.",
-  );
-}
-
-export async function createToken(name: string, source: string | undefined, options: ConnectOptions): Promise<void> {
-  const agent = agentMeant(source, options.flags);
-  const { client } = await connect(source, options);
-  const { token } = await client.call<{ token: string }>("POST", "/api/tokens", { name });
-  console.error(`A token for ${name}, to call ${agent}:`);
-  console.log(token);
-}
-
-export async function revokeToken(name: string, source: string | undefined, options: ConnectOptions): Promise<void> {
-  agentMeant(source, options.flags);
-  const { client } = await connect(source, options);
-  await client.call("DELETE", `/api/tokens/${encodeURIComponent(name)}`);
-  console.log(`Revoked ${name}`);
-}
-
-/** The agent's name. Any folder can be served, so one that shows no sign of an agent must be asked for by name. */
-function agentMeant(argument: string | undefined, flags: HostFlags): string {
-  const { source, env, dataDir } = locate(argument, flags);
-  const isNamed = argument !== undefined || !!env.PI_WEB_DEFAULT_SOURCE || source.type === "git";
-  if (isNamed || existsSync(dataDir) || mayHaveEntry({ source: source.name, path: source.path })) return source.name;
-  throw new Error(
-    `${source.name} has no agent and no data. Run this in the agent's folder, or name it last: ./my-agent`,
-  );
 }

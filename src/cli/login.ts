@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { execa } from "execa";
-import { commandEnv } from "./config.ts";
+import { commandEnv } from "./locate.ts";
 
 export interface LoginFlags {
   agentDir?: string;

@@ -3,14 +3,7 @@ import manifest from "../../package.json" with { type: "json" };
 import { messageOf } from "../protocol/errors.ts";
 import { keepNextTickFast } from "../protocol/next-tick.ts";
 import { addAuthorCommands, addHostCommands } from "./commands.ts";
-import {
-  AGENT_DIR_OPTION,
-  examples,
-  type Installation,
-  type ServeFlags,
-  startSpares,
-  withServeFlags,
-} from "./flags.ts";
+import { AGENT_DIR_OPTION, examples, type Installation, type ServeFlags, withServeFlags } from "./flags.ts";
 import type { LoginFlags } from "./login.ts";
 import { addPackageCommands } from "./package-commands.ts";
 
@@ -33,7 +26,7 @@ export async function main(installation: Installation): Promise<void> {
     .version(manifest.version, "-v, --version")
     .addHelpText("after", EXAMPLES)
     .action(async (source: string | undefined, flags: ServeFlags) => {
-      const spares = startSpares(installation, flags);
+      const spares = (await import("./spares.ts")).startSpares(installation, flags);
       const { serve } = await import("./serve.ts");
       process.exit(await serve(source, flags, { spares, webDir: installation.webDir }));
     });

@@ -7,7 +7,7 @@ import { hasOverlay, identityOf, listPackages } from "../runner/packages.ts";
 import { pi } from "../runner/pi.ts";
 import { readConfig, writeGrants } from "../services/config.ts";
 import { readOverlay } from "../services/overlay.ts";
-import { commandEnv } from "./config.ts";
+import { commandEnv } from "./locate.ts";
 
 export interface PackageFlags {
   agentDir?: string;

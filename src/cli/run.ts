@@ -3,14 +3,13 @@ import { constants } from "node:os";
 import { basename, resolve } from "node:path";
 import { text as readAll } from "node:stream/consumers";
 
-import { mayHaveEntry } from "../host/source/entry.ts";
 import { BUILTIN_SOURCE } from "../host/source/source.ts";
 import type { UiRequest } from "../protocol/agent.ts";
 import type { Client } from "../protocol/client.ts";
 import { messageOf, PiWebError, toPiWebError } from "../protocol/errors.ts";
 import type { Answered, AskEvent } from "../protocol/http.ts";
 import type { Chunk } from "../protocol/stream.ts";
-import { type ConnectOptions, connect, openScratchHost } from "./connect.ts";
+import { type ConnectOptions, connect } from "./connect.ts";
 import type { HostFlags } from "./flags.ts";
 import { untilSignal } from "./signals.ts";
 import { paint, plain } from "./terminal.ts";
@@ -40,7 +39,8 @@ export async function run(
     if (flags.session && (flags.stub || flags.model || flags.cwd))
       fail("A session that is continued keeps its model and folder.");
     const signalled = untilSignal();
-    const { client } = await (flags.stub ? openScratchHost : connect)(source, options);
+    const open = flags.stub ? (await import("./own-host.ts")).openScratchHost : connect;
+    const { client } = await open(source, options);
     const wanted = { model: flags.model, cwd: flags.cwd && resolve(flags.cwd) };
     const resumeId =
       flags.session === "default"
@@ -72,12 +72,11 @@ export async function run(
 }
 
 /** Whether a lone argument names an agent. Taken for a prompt, it would run another one, perhaps with a shell. */
-export function isSource(text = ""): boolean {
+export async function isSource(text = ""): Promise<boolean> {
   if (text === BUILTIN_SOURCE || /^(\.\.?|(\.\.?|~)[\\/]\S*|git:\S+)$/.test(text)) return true;
-  return (
-    existsSync(text) &&
-    (/[\\/]/.test(text) || (statSync(text).isDirectory() && mayHaveEntry({ source: text, path: text })))
-  );
+  if (!existsSync(text)) return false;
+  const { mayHaveEntry } = await import("../host/source/entry.ts");
+  return /[\\/]/.test(text) || (statSync(text).isDirectory() && mayHaveEntry({ source: text, path: text }));
 }
 
 async function ask(

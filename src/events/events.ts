@@ -3,7 +3,7 @@ import { Alarm } from "../host/alarm.ts";
 import type { RequestHandlers } from "../host/bridges/bridge.ts";
 import type { Session } from "../host/session.ts";
 import type { Sessions } from "../host/sessions.ts";
-import { agentDirOf } from "../host/source/entry.ts";
+import { agentDirOf } from "../host/source/paths.ts";
 import { messageOf } from "../protocol/errors.ts";
 import type { EventRoute, TriggerDef } from "../protocol/events.ts";
 import { validate } from "../protocol/validate.ts";

@@ -4,9 +4,9 @@ import { PiWebError } from "../protocol/errors.ts";
 import type { Params, Trust } from "../protocol/frames.ts";
 import type { SessionRow } from "../store/tables.ts";
 import type { HostSettings } from "./settings.ts";
-import { agentDirOf, findEntry } from "./source/entry.ts";
+import { findEntry } from "./source/entry.ts";
 import { envFiles, readEnvFiles, withoutSecrets } from "./source/env-files.ts";
-import { isInside } from "./source/paths.ts";
+import { agentDirOf, isInside } from "./source/paths.ts";
 import { BUILTIN_SOURCE, existingPath } from "./source/source.ts";
 
 export type Assignment = Omit<Params<"load">, "state" | "trial" | "hosted">;

@@ -5,7 +5,7 @@ import { PiWebError } from "../protocol/errors.ts";
 import type { NewSession } from "../store/sessions.ts";
 import type { HostSettings } from "./settings.ts";
 import type { Clones } from "./source/clones.ts";
-import { agentDirOf } from "./source/entry.ts";
+import { agentDirOf } from "./source/paths.ts";
 import { existingPath, parseSource } from "./source/source.ts";
 
 export interface SessionOptions {

@@ -13,7 +13,8 @@ import type { HostContext } from "./context.ts";
 import { Lifecycle, type LoadOptions, type Owner, type Phase } from "./lifecycle.ts";
 import { UnreadCallError } from "./process/calls.ts";
 import type { Runner, RunnerListener } from "./process/runner.ts";
-import { agentDirOf, mayHaveEntry } from "./source/entry.ts";
+import { mayHaveEntry } from "./source/entry.ts";
+import { agentDirOf } from "./source/paths.ts";
 import { describePhase } from "./status.ts";
 import { SessionStream } from "./stream/session-stream.ts";
 

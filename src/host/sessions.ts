@@ -11,7 +11,7 @@ import { NotHere } from "./peers.ts";
 import { shuttingDown } from "./process/spares.ts";
 import { Session } from "./session.ts";
 import type { Clones } from "./source/clones.ts";
-import { agentDirOf } from "./source/entry.ts";
+import { agentDirOf } from "./source/paths.ts";
 
 const RING_AGAIN_MS = 500;
 const FINISH_REQUESTS_MS = 5000;

@@ -5,6 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { Agent, type Dispatcher } from "undici";
 import { NotHere, type Peer, type Peers } from "../host/peers.ts";
+import { BusyMap } from "../protocol/busy-map.ts";
 import { messageOf, PiWebError } from "../protocol/errors.ts";
 import type { Context } from "./endpoint.ts";
 import { readBytes } from "./request.ts";
@@ -54,7 +55,7 @@ export class Forwarder implements AsyncDisposable {
   /** By the session's name in the path. One that is out of date costs a refusal. */
   readonly #owners = new Map<string, Peer>();
   readonly #proofs = new Map<number, string>();
-  readonly #inFlight = new Map<Dispatcher.DispatchController, Peer>();
+  readonly #inFlight = new BusyMap<Dispatcher.DispatchController, Peer>();
 
   readonly #probes = setInterval(() => this.#probe(), PROBE_MS).unref();
 
@@ -137,7 +138,7 @@ export class Forwarder implements AsyncDisposable {
     let controller: Dispatcher.DispatchController | undefined;
     const onClose = () => controller?.abort(new Error("the caller has gone"));
     const end = () => {
-      if (controller) this.#inFlight.delete(controller);
+      if (controller) this.#inFlight.take(controller);
       controller = undefined;
       caller.off("close", onClose);
     };
@@ -185,7 +186,7 @@ export class Forwarder implements AsyncDisposable {
 
   /** An answer may rightly take hours, so only another request tells a slow one from a network that drops all. */
   #probe(): void {
-    for (const origin of new Set(this.#inFlight.values().map(({ url }) => url))) {
+    for (const origin of new Set(this.#inFlight.entries().map(([, { url }]) => url))) {
       const signal = AbortSignal.timeout(PROBE_MS);
       this.#agent
         .request({ origin, method: "GET", path: "/api/health", signal })
@@ -199,7 +200,7 @@ export class Forwarder implements AsyncDisposable {
   }
 
   #abort(isLost: (peer: Peer) => boolean, why: string): void {
-    for (const [request, peer] of this.#inFlight) if (isLost(peer)) request.abort(new Error(why));
+    for (const [request, peer] of this.#inFlight.entries()) if (isLost(peer)) request.abort(new Error(why));
   }
 
   #proofFor(lease: number): string {

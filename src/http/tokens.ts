@@ -1,6 +1,7 @@
 import { createHmac, hash, randomBytes } from "node:crypto";
 import type { Writable } from "node:stream";
 import type { Peers } from "../host/peers.ts";
+import { BusyMap } from "../protocol/busy-map.ts";
 import { PiWebError } from "../protocol/errors.ts";
 import { invalid } from "../protocol/validate.ts";
 import type { TokenStore } from "../store/tokens.ts";
@@ -19,7 +20,7 @@ export class Tokens {
   #byToken = new Map<string, Caller>();
   #byCookie = new Map<string, Caller>();
   /** What is being sent to the holders of named tokens, which revoking must cut off. */
-  readonly #open = new Map<Writable, string>();
+  readonly #open = new BusyMap<Writable, string>();
 
   constructor(
     readonly own: string,
@@ -38,7 +39,7 @@ export class Tokens {
     ]);
     this.#byToken = new Map([[digestOf(this.own), { cookie: this.#derive("cookie value") }], ...named]);
     this.#byCookie = new Map([...this.#byToken.values()].map((caller) => [digestOf(caller.cookie), caller]));
-    for (const [sink, cookie] of this.#open) if (!this.withCookie(cookie)) sink.destroy();
+    for (const [sink, cookie] of this.#open.entries()) if (!this.withCookie(cookie)) sink.destroy();
   }
 
   withToken(token: string): Caller | undefined {
@@ -53,7 +54,7 @@ export class Tokens {
   tie(caller: Caller | undefined, sink: Writable): void {
     if (caller?.name === undefined) return;
     this.#open.set(sink, caller.cookie);
-    sink.once("close", () => this.#open.delete(sink));
+    sink.once("close", () => this.#open.take(sink));
   }
 
   async list(): Promise<{ name: string; createdAt: string }[]> {

@@ -251,7 +251,7 @@ export type RequestParams<T extends RequestType> = z.infer<(typeof requests)[T][
 export type RequestResult<T extends RequestType> = z.infer<(typeof requests)[T]["result"]>;
 
 /** What a runner says of its own accord, besides pi's events. */
-export const notices = {
+const notices = {
   spare: Nothing,
   response: z.object({
     id: z.union([z.number(), z.string()]).optional(),
@@ -262,7 +262,7 @@ export const notices = {
   }),
   request: z.object({ requestId: z.number(), name: z.string(), params: z.unknown() }),
   load_failed: z.object({ problem: ErrorBody }),
-  child: z.object({ group: z.number().int().min(2) }),
+  child: z.object({ group: z.number() }),
   imports: z.object({ files: z.array(z.string()) }),
   log: LogLine,
   state: z.object({ entries: z.array(StateEntry) }),
@@ -292,3 +292,8 @@ export const notices = {
 
 export type NoticeType = keyof typeof notices;
 export type Notice<T extends NoticeType> = z.infer<(typeof notices)[T]>;
+
+/** Throws if it is a notice, and malformed. */
+export function checkNotice(frame: { type: string }): void {
+  if (Object.hasOwn(notices, frame.type)) notices[frame.type as NoticeType].parse(frame);
+}

@@ -1,10 +1,11 @@
+import { BusyMap } from "../protocol/busy-map.ts";
 import { PiWebError } from "../protocol/errors.ts";
 import type { Params, RequestParams, RequestResult, RequestType } from "../protocol/frames.ts";
 import type { Channel } from "./channel.ts";
 
 /** Asks the host for what only it keeps. */
 export class HostLink {
-  readonly #waiting = new Map<number, PromiseWithResolvers<unknown>>();
+  readonly #waiting = new BusyMap<number, PromiseWithResolvers<unknown>>();
   #lastId = 0;
 
   constructor(private readonly channel: Channel) {}
@@ -22,8 +23,7 @@ export class HostLink {
   }
 
   answer({ requestId, data, problem }: Params<"reply">): void {
-    const waiting = this.#waiting.get(requestId);
-    this.#waiting.delete(requestId);
+    const waiting = this.#waiting.take(requestId);
     if (problem) waiting?.reject(PiWebError.from(problem));
     else waiting?.resolve(data);
   }

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { isOwnAgent } from "../host/assignment.ts";
 import type { HostContext } from "../host/context.ts";
-import { agentDirOf } from "../host/source/entry.ts";
+import { agentDirOf } from "../host/source/paths.ts";
 import { messageOf, PiWebError } from "../protocol/errors.ts";
 import type { InstalledPackage } from "../protocol/services.ts";
 import { variablesOf } from "../protocol/variables.ts";

@@ -7,7 +7,7 @@ import { shuttingDown } from "../host/process/spares.ts";
 import { Residents } from "../host/residents.ts";
 import { readEnvFiles, withoutSecrets } from "../host/source/env-files.ts";
 import { messageOf, PiWebError, toPiWebError } from "../protocol/errors.ts";
-import type { CommandType, Notice, NoticeType, Params } from "../protocol/frames.ts";
+import { type CommandType, checkNotice, type Notice, type NoticeType, type Params } from "../protocol/frames.ts";
 import type { ServiceInfo } from "../protocol/services.ts";
 import type { ReloadStatus } from "../protocol/stream.ts";
 import { validate } from "../protocol/validate.ts";
@@ -193,7 +193,10 @@ export class Service implements Owner {
     };
     return {
       onOutput: (text) => this.log.output(text),
-      onFrame: (frame) => void handlers[frame.type as "imports"]?.(frame as never),
+      onFrame(frame) {
+        checkNotice(frame);
+        handlers[frame.type as "imports"]?.(frame as never);
+      },
     };
   }
 }

@@ -1,7 +1,7 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { chmod, cp, lstat, mkdir, readdir, rename, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { openDatabase } from "./sqlite.ts";
+import { openDatabase } from "./sqlite-file.ts";
 
 const ATTEMPTS = 5;
 

@@ -1,6 +1,6 @@
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { openDatabase } from "./sqlite.ts";
+import { openDatabase } from "./sqlite-file.ts";
 
 const SQLITE_BUSY = 5;
 const CACHE = "copies";

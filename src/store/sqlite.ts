@@ -1,11 +1,8 @@
-import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
+import type { SQLInputValue, StatementSync } from "node:sqlite";
 import { type Dialect, SqliteAdapter, SqliteDialect, type SqliteStatement } from "kysely";
+import { openDatabase } from "./sqlite-file.ts";
 
 const STATEMENTS_KEPT = 200;
-
-export function openDatabase(file: string): DatabaseSync {
-  return new (process.getBuiltinModule("node:sqlite").DatabaseSync)(file);
-}
 
 /** Kysely on `node:sqlite`. A commit survives the death of the process, though not that of the machine. */
 export function sqliteDialect(file: string): Dialect {

@@ -1,5 +1,5 @@
 import { formatPath, toPiWebError } from "../../protocol/errors.ts";
-import { type Notice, type RequestType, requests } from "../../protocol/frames.ts";
+import { checkNotice, type Notice, type RequestType, requests } from "../../protocol/frames.ts";
 import type { Runner, RunnerListener } from "../process/runner.ts";
 import type { Bridge } from "./bridge.ts";
 
@@ -29,6 +29,7 @@ export function listenerFor(
   return (runner) => ({
     onOutput,
     onFrame(frame) {
+      checkNotice(frame);
       if (frame.type !== "request") return frames[frame.type]?.(frame);
       const request = frame as unknown as Notice<"request">;
       return answer(request).then((outcome) =>

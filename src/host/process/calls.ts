@@ -1,3 +1,4 @@
+import { BusyMap } from "../../protocol/busy-map.ts";
 import { PiWebError } from "../../protocol/errors.ts";
 import type { Notice } from "../../protocol/frames.ts";
 
@@ -23,7 +24,7 @@ interface Call {
  * and that it has seen none of the calls sent since.
  */
 export class Calls {
-  readonly #waiting = new Map<number, Call>();
+  readonly #waiting = new BusyMap<number, Call>();
   #lastId = 0;
   #crowdedAt = Number.NEGATIVE_INFINITY;
   #ping?: { id: number; ticks: number };
@@ -61,7 +62,7 @@ export class Calls {
   /** Only of a runner that has exited is it certain that it never will read a call. */
   failAll(error: PiWebError, { hasExited = false } = {}): void {
     const unreadAfter = hasExited && error.code === "RUNNER_CRASHED" ? this.#ping?.id : undefined;
-    for (const id of this.#waiting.keys()) {
+    for (const [id] of this.#waiting.entries()) {
       this.#take(id)?.reject(unreadAfter && id > unreadAfter ? new UnreadCallError(error.code, error.message) : error);
     }
     this.#stall = undefined;
@@ -69,8 +70,7 @@ export class Calls {
   }
 
   #take(id: number): Call | undefined {
-    const call = this.#waiting.get(id);
-    this.#waiting.delete(id);
+    const call = this.#waiting.take(id);
     clearTimeout(call?.timer);
     return call;
   }

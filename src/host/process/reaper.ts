@@ -17,6 +17,8 @@ export class Reaper implements Disposable {
   #shell = this.#startShell();
 
   add(group: number, owner: object): void {
+    // Signalling group 1 or 0 would reach every process, or the host's own.
+    if (!Number.isInteger(group) || group < 2) throw new Error(`${group} is not a process group.`);
     this.#groups.set(group, owner);
     this.#tellShell();
   }

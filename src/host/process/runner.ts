@@ -3,14 +3,7 @@ import { readFileSync } from "node:fs";
 import type { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, PiWebError, toPiWebError } from "../../protocol/errors.ts";
-import {
-  type CommandType,
-  type Notice,
-  type NoticeType,
-  notices,
-  type Params,
-  type Result,
-} from "../../protocol/frames.ts";
+import type { CommandType, Notice, NoticeType, Params, Result } from "../../protocol/frames.ts";
 import { type Frame, readFrames } from "../../protocol/jsonl.ts";
 import { Calls, type Deadline, UnreadCallError } from "./calls.ts";
 import type { Reaper } from "./reaper.ts";
@@ -21,13 +14,16 @@ const STOP_GRACE_MS = 3000;
 const OUTPUT_TAIL_CHARS = 2000;
 
 export interface RunnerListener {
-  /** Later frames, answers included, wait for a returned promise: nothing is acknowledged before it is stored. */
+  /**
+   * Throws if the frame is malformed. Later frames, answers included, wait for a returned promise: nothing is
+   * acknowledged before it is stored.
+   */
   onFrame(frame: Frame): Promise<unknown> | undefined;
   /** Text that the runner or its children wrote outside the protocol. */
   onOutput(text: string): void;
 }
 
-/** The host's end of one runner process. */
+/** The host's end of one runner process. It loads no schemas, so that the first one starts before zod is loaded. */
 export class Runner {
   /** Settles when the process has imported pi, and rejects if it died first. */
   readonly booted: Promise<void>;
@@ -91,9 +87,7 @@ export class Runner {
   /** Frames sent in one tick share a write. */
   send(frame: object): void {
     const line = `${JSON.stringify(frame)}\n`;
-    if (!this.#batch) {
-      setImmediate(() => this.#flush());
-    }
+    if (!this.#batch) setImmediate(() => this.#flush());
     this.#batch += line;
     if (++this.#batched >= FRAMES_PER_WRITE) this.#flush();
   }
@@ -140,7 +134,6 @@ export class Runner {
 
   #onFrame(frame: Frame): void {
     try {
-      if (Object.hasOwn(notices, frame.type)) notices[frame.type as NoticeType].parse(frame);
       const notice = <T extends NoticeType>(_type: T) => frame as unknown as Notice<T>;
       if (frame.type === "response") this.#calls.answer(notice("response"));
       else if (frame.type === "spare") this.#boot.resolve();

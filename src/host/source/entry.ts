@@ -1,7 +1,7 @@
-import { statSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import * as z from "zod";
 import { messageOf, PiWebError } from "../../protocol/errors.ts";
+import { isFile } from "./paths.ts";
 import { BUILTIN_SOURCE } from "./source.ts";
 import { readTextFile } from "./text-file.ts";
 
@@ -11,10 +11,6 @@ const Manifest = z.object({
   "pi-web": z.object({ entry: z.string().min(1).optional() }).optional(),
   dependencies: z.record(z.string(), z.unknown()).optional(),
 });
-
-export function agentDirOf(path: string): string {
-  return isFile(path) ? dirname(path) : path;
-}
 
 /** The file that defines the agent, or nothing for a folder that runs pi's ordinary coding agent. */
 export function findEntry({ source, path }: { source: string; path: string }): string | undefined {
@@ -49,8 +45,4 @@ function manifestError(dir: string, cause: string): PiWebError {
   const file = join(dir, "package.json");
   const line = Number(/\(line (\d+)/.exec(cause)?.[1]) || undefined;
   return new PiWebError("AGENT_LOAD_FAILED", `${cause} (${file})`, { file, line });
-}
-
-function isFile(path: string): boolean {
-  return statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
 }

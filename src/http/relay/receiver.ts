@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import type { ResponseHead, RouteClient } from "../../host/bridges/routes.ts";
 import { NotHere } from "../../host/peers.ts";
+import { BusyMap } from "../../protocol/busy-map.ts";
 import { servingSession } from "../agent-routes.ts";
 import type { Context, Parts } from "../endpoint.ts";
 import { failureOf } from "../failure.ts";
@@ -17,7 +18,7 @@ const APART_MS = 10_000;
 
 /** Answers the route calls that other hosts pass on. They have checked their callers. */
 export class RelayReceiver {
-  readonly #clients = new Map<string, RemoteClient>();
+  readonly #clients = new BusyMap<string, RemoteClient>();
   /** Calls whose callers had gone before they came. */
   readonly #abandoned = new Set<string>();
 
@@ -38,7 +39,7 @@ export class RelayReceiver {
 
   /** Settles once no body waits to be fetched, which needs this host to be listening. */
   async idle(): Promise<void> {
-    while (this.#clients.values().some(({ stage }) => stage === "unfetched")) await sleep(10);
+    while (this.#clients.entries().some(([, { stage }]) => stage === "unfetched")) await sleep(10);
   }
 
   #abandon(id: string): void {
@@ -77,7 +78,7 @@ export class RelayReceiver {
     } catch (error) {
       client.answer({ type: "error", error: failureOf(error, c, parts).toJSON() });
     } finally {
-      this.#clients.delete(id);
+      this.#clients.take(id);
     }
   }
 }

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { AgentRouteDecl } from "../../kit/index.ts";
+import { BusyMap } from "../../protocol/busy-map.ts";
 import { type ErrorCode, messageOf, PiWebError } from "../../protocol/errors.ts";
 import type { Result } from "../../protocol/frames.ts";
 import { formatBytes, LIMITS } from "../../protocol/limits.ts";
@@ -23,7 +24,7 @@ interface Call {
 
 /** Runs route handlers. JSON crosses the pipe as text, which the host passes on as it is; it pulls any other body. */
 export function routesBridge(context: BridgeContext): Bridge {
-  const calls = new Map<number, Call>();
+  const calls = new BusyMap<number, Call>();
 
   function failed(name: string, error: unknown): never {
     if (error instanceof PiWebError && PASSED_ON.includes(error.code)) throw error;
@@ -70,7 +71,7 @@ export function routesBridge(context: BridgeContext): Bridge {
   }
 
   return {
-    isPinned: () => calls.size > 0 && calls.values().some(({ body }) => body),
+    isPinned: () => calls.entries().some(([, { body }]) => body),
     commands: {
       async route(params) {
         const { name, callId = 0 } = params;
@@ -81,8 +82,8 @@ export function routesBridge(context: BridgeContext): Bridge {
         try {
           return await answer(route, call);
         } finally {
-          if (!call.body) calls.delete(callId);
-          else if (!calls.has(callId)) call.body.cancel();
+          if (!call.body) calls.take(callId);
+          else if (!calls.get(callId)) call.body.cancel();
         }
       },
       async route_read({ callId }) {
@@ -92,12 +93,11 @@ export function routesBridge(context: BridgeContext): Bridge {
           piece = await call?.body?.next().catch((error) => failed(call.request.name, error));
           return piece?.toString("base64") ?? null;
         } finally {
-          if (!piece) calls.delete(callId);
+          if (!piece) calls.take(callId);
         }
       },
       route_cancel({ callId, reason }) {
-        const call = calls.get(callId);
-        calls.delete(callId);
+        const call = calls.take(callId);
         if (call) RouteRequest.abort(call.request, reason);
         call?.body?.cancel(reason);
       },
