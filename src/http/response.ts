@@ -12,9 +12,11 @@ export const REFUSAL_HEADER = "x-pi-web-not-here";
 
 export const STREAM_HEADERS = { ...COMMON_HEADERS, "Content-Type": "text/event-stream", "X-Accel-Buffering": "no" };
 
+const JSON_HEADERS = { "Content-Type": "application/json", ...COMMON_HEADERS };
+
 /** A response whose body is already JSON. */
 export function jsonText(text: string, status = 200, headers?: Record<string, string>): Response {
-  return new Response(text, { status, headers: { "Content-Type": "application/json", ...COMMON_HEADERS, ...headers } });
+  return new Response(text, { status, headers: headers ? { ...JSON_HEADERS, ...headers } : JSON_HEADERS });
 }
 
 export function json(data: object, status = 200, headers?: Record<string, string>): Response {

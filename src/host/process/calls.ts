@@ -15,7 +15,8 @@ export class UnreadCallError extends PiWebError {}
 interface Call {
   resolve(data: unknown): void;
   reject(error: Error): void;
-  timer?: NodeJS.Timeout;
+  deadline?: Deadline;
+  dueAt: number;
 }
 
 /**
@@ -29,26 +30,28 @@ export class Calls {
   #crowdedAt = Number.NEGATIVE_INFINITY;
   #ping?: { id: number; ticks: number };
   #watchdog?: NodeJS.Timeout;
+  /** One timer for the earliest deadline, as one for each call costs more than its frame does. */
+  #expiry?: { at: number; timer: NodeJS.Timeout };
   #stall?: { tickMs: number; ticks: number; onStall(): void };
 
   constructor(private readonly send: (frame: object) => void) {}
 
   make(type: string, params: object, deadline?: Deadline): Promise<unknown> {
+    const now = performance.now();
     // Under concurrent load a crash takes calls with it anyway, and a ping in every lull would cost a tenth of the rate.
-    if (this.#waiting.size > 1) this.#crowdedAt = performance.now();
-    else if (this.#waiting.size === 0 && performance.now() - this.#crowdedAt > LULL_MS) this.#sendPing();
+    if (this.#waiting.size > 1) this.#crowdedAt = now;
+    else if (this.#waiting.size === 0 && now - this.#crowdedAt > LULL_MS) this.#sendPing();
     if (this.#stall) this.#watchdog ??= setInterval(() => this.#tick(), this.#stall.tickMs).unref();
     const id = ++this.#lastId;
     this.send({ type, id, ...params });
-    return new Promise((resolve, reject) => {
-      const timer = deadline && setTimeout(() => this.#take(id)?.reject(deadline.error()), deadline.ms);
-      this.#waiting.set(id, { resolve, reject, timer });
-    });
+    const dueAt = now + (deadline?.ms ?? Number.POSITIVE_INFINITY);
+    this.#expireBy(dueAt);
+    return new Promise((resolve, reject) => this.#waiting.set(id, { resolve, reject, deadline, dueAt }));
   }
 
   answer({ id, success, data, error = "pi refused the command.", problem }: Notice<"response">): void {
     if (id === this.#ping?.id) this.#ping = undefined;
-    const call = this.#take(Number(id));
+    const call = this.#waiting.take(Number(id));
     if (success) call?.resolve(data);
     else call?.reject(problem ? PiWebError.from(problem) : new PiWebError("UPSTREAM_ERROR", error));
   }
@@ -63,16 +66,29 @@ export class Calls {
   failAll(error: PiWebError, { hasExited = false } = {}): void {
     const unreadAfter = hasExited && error.code === "RUNNER_CRASHED" ? this.#ping?.id : undefined;
     for (const [id] of this.#waiting.entries()) {
-      this.#take(id)?.reject(unreadAfter && id > unreadAfter ? new UnreadCallError(error.code, error.message) : error);
+      this.#waiting
+        .take(id)
+        ?.reject(unreadAfter && id > unreadAfter ? new UnreadCallError(error.code, error.message) : error);
     }
     this.#stall = undefined;
+    clearTimeout(this.#expiry?.timer);
+    this.#expiry = undefined;
     this.#stopWatchdog();
   }
 
-  #take(id: number): Call | undefined {
-    const call = this.#waiting.take(id);
-    clearTimeout(call?.timer);
-    return call;
+  #expireBy(at: number): void {
+    if (at >= (this.#expiry?.at ?? Number.POSITIVE_INFINITY)) return;
+    clearTimeout(this.#expiry?.timer);
+    this.#expiry = { at, timer: setTimeout(() => this.#expire(), Math.max(1, at - performance.now())).unref() };
+  }
+
+  #expire(): void {
+    this.#expiry = undefined;
+    const now = performance.now();
+    for (const [id, { deadline, dueAt }] of this.#waiting.entries()) {
+      if (deadline && dueAt <= now) this.#waiting.take(id)?.reject(deadline.error());
+      else this.#expireBy(dueAt);
+    }
   }
 
   #sendPing(): void {
