@@ -28,18 +28,18 @@ const lucideShapes = {
 
 /** Builds the browser app into dist/web, with every asset named for its content and compressed ahead of time. */
 export async function bundleWeb() {
+  const assets = { ...shared, outdir: "dist/web/assets", entryNames: "[name]-[hash]", write: false };
+  const [worker] = (await build({ ...assets, entryPoints: ["src/web/content/highlight-worker.ts"] })).outputFiles;
   const { outputFiles, metafile } = await build({
-    ...shared,
+    ...assets,
     entryPoints: ["src/web/main.tsx"],
-    outdir: "dist/web/assets",
-    entryNames: "[name]-[hash]",
+    define: { HIGHLIGHT_WORKER: JSON.stringify(basename(worker.path)) },
     splitting: true,
     plugins: [lucideShapes],
     metafile: true,
-    write: false,
   });
   mkdirSync("dist/web/assets", { recursive: true });
-  for (const { path, contents } of outputFiles) {
+  for (const { path, contents } of [worker, ...outputFiles]) {
     writeFileSync(path, contents);
     writeFileSync(`${path}.gz`, gzipSync(contents, { level: 9 }));
   }

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { BusyMap } from "../../src/protocol/busy-map.ts";
 import { ROOT } from "../support/files.ts";

@@ -2,6 +2,7 @@
 import { memo, type ReactNode, useEffect, useState } from "react";
 import { Button, CopyButton } from "../ui/buttons.tsx";
 import { formatCount } from "../ui/format.ts";
+import { highlight } from "./highlight.ts";
 import { pieces } from "./pieces.ts";
 
 const HIGHLIGHT_UP_TO = 12_000;
@@ -21,8 +22,10 @@ export function CodeBlock({
   const [coloured, setColoured] = useState<{ code: string; nodes?: ReactNode[] }>();
   useEffect(() => {
     if (!language || code.length > HIGHLIGHT_UP_TO) return;
-    const colour = async () => setColoured({ code, nodes: (await import("./highlight.ts")).highlight(code, language) });
-    const timer = setTimeout(() => colour().catch(() => {}), HIGHLIGHT_AFTER_MS);
+    const timer = setTimeout(
+      async () => setColoured({ code, nodes: await highlight(code, language) }),
+      HIGHLIGHT_AFTER_MS,
+    );
     return () => clearTimeout(timer);
   }, [code, language]);
 
