@@ -122,7 +122,11 @@ export const HistoryQuery = z.object({
 
 export const History = z.object({
   messages: z.array(HistoryMessage),
-  asOf: z.number().describe("Every turn whose last stream event has this id or a lower one is included"),
+  asOf: z
+    .number()
+    .describe(
+      "A stream event's id. Every turn that ended by it is included; with `settled`, so is every turn that began by it",
+    ),
   before: z.string().optional().describe("Present when there are earlier messages: pass it to get them"),
   interrupted: z.literal(true).optional().describe("The last turn was cut off"),
 });

@@ -67,6 +67,35 @@ inChromium("a conversation and what surrounds it", () => {
     expect(await page.locator(".text-row").allTextContents()).toEqual(["echo: one", "echo: two", "echo: three"]);
   });
 
+  test("so is one that the stream had only begun, and one that was running is not missed", async () => {
+    const session = await shared.host.create();
+    const profile = await newProfile();
+    let held;
+    let deliver;
+    await profile.routeWebSocket(/stream/, (socket) => {
+      deliver = (text) => socket.send(Buffer.from(text));
+      socket.connectToServer().onMessage((message) => (held ? held.push(message) : socket.send(message)));
+    });
+    const page = await openSession(profile, session);
+    await session.ask("one");
+    await page.getByRole("button", { name: "Fork from here" }).waitFor({ state: "attached" });
+    held = [];
+    await session.ask("two");
+    await session.ask("three");
+    shared.model.script.push({ deltas: ["Still ", "at it"], hold: new Promise(() => {}) });
+    await session.send("four");
+    await until(() => Buffer.concat(held).includes("Still"));
+
+    const text = Buffer.concat(held).toString();
+    const lastEnd = text.lastIndexOf("event: ", text.lastIndexOf('"type":"finish"'));
+    deliver(text.slice(0, lastEnd));
+    await page.getByRole("button", { name: "Fork from here" }).nth(2).waitFor({ state: "attached" });
+    expect(await page.locator(".text-row").allTextContents()).toEqual(["echo: one", "echo: two", "echo: three"]);
+    deliver(text.slice(lastEnd));
+    await page.getByText("Still").waitFor();
+    expect(await page.locator(".text-row").count()).toBe(4);
+  });
+
   test("a waiting message names its attachment", async () => {
     const session = await shared.host.create();
     const { page, say, sees } = await openApp(session);

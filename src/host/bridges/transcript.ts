@@ -66,8 +66,11 @@ export class TranscriptBridge implements Bridge {
   /** The messages on the active branch, oldest first: the last `limit` of those before the entry `before`. */
   async history({ limit = 1e9, before, settled }: { limit?: number; before?: string; settled?: boolean }) {
     const { record, bridges, stream } = this.session;
-    const { transcript_id, leaf_id } = (settled && bridges.turn.startedFrom) || record;
-    const asOf = stream.lastId;
+    const {
+      transcript_id,
+      leaf_id,
+      eventId: asOf,
+    } = (settled && bridges.turn.startedFrom) || { ...record, eventId: stream.lastId };
     const leaf = before ?? leaf_id;
     // One more than asked for shows whether there is an earlier page.
     const rows = transcript_id && leaf ? await this.#store.branch(transcript_id, leaf, limit + (before ? 2 : 1)) : [];

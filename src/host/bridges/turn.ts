@@ -11,8 +11,8 @@ import type { Bridge, FrameHandlers } from "./bridge.ts";
 /** Follows the session's turns. Each gets one `start` and one `finish`, `abort` or `error`, whatever happens to it. */
 export class TurnBridge implements Bridge {
   usage?: Usage;
-  /** Where history ended when the running turn began. */
-  startedFrom?: Pick<SessionRow, "transcript_id" | "leaf_id">;
+  /** Where history and the stream ended when the running turn began. */
+  startedFrom?: Pick<SessionRow, "transcript_id" | "leaf_id"> & { eventId: number };
   readonly #chunks = new ChunkWriter({
     write: (chunk) => {
       if (chunk.type === "finish-step" && chunk.usage) this.session.host.metrics.addUsage(chunk.usage);
@@ -28,7 +28,7 @@ export class TurnBridge implements Bridge {
     ...this.#chunks.frames,
     busy: async () => {
       const { transcript_id, leaf_id } = this.session.record;
-      this.startedFrom = { transcript_id, leaf_id };
+      this.startedFrom = { transcript_id, leaf_id, eventId: this.session.stream.lastId };
       this.#startedAt = Date.now();
       this.#chunks.errorText = undefined;
       await this.session.update({ turn: "running", updated_at: this.#startedAt });

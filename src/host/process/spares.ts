@@ -89,15 +89,11 @@ export class Spares implements AsyncDisposable {
   /** Call when a request may have become urgent. */
   handOut(): void {
     for (const runner of this.#ready) {
-      const waiters = [...this.#waiters];
-      const isFree = this.#hurried.size === 0 && (this.#ready.size > 1 || this.options.count === 0);
-      const other = waiters.find((one) => !one.isUrgent());
-      const isOverdue = other && performance.now() - Math.max(other.since, this.#servedOtherAt) > OTHERS_EVERY_MS;
-      const waiter = isOverdue ? other : (waiters.find((one) => one.isUrgent()) ?? (isFree ? other : undefined));
+      const waiter = this.#nextWaiter();
       if (!waiter) break;
       this.#ready.delete(runner);
       this.#waiters.delete(waiter);
-      if (waiter === other) this.#servedOtherAt = performance.now();
+      if (!waiter.isUrgent()) this.#servedOtherAt = performance.now();
       else this.#hurried.set(runner, setTimeout(() => this.started(runner), HURRY_LIMIT_MS).unref());
       waiter.resolve(runner);
       this.#isRefilling = true;
@@ -136,6 +132,15 @@ export class Spares implements AsyncDisposable {
 
   get #mayRefill(): boolean {
     return this.#isRefilling && this.#hurried.size === 0;
+  }
+
+  /** The first that someone waits for. Another goes only if a spare would be left over, or it has waited too long. */
+  #nextWaiter(): Waiter | undefined {
+    const waiters = [...this.#waiters];
+    const other = waiters.find((one) => !one.isUrgent());
+    if (other && performance.now() - Math.max(other.since, this.#servedOtherAt) > OTHERS_EVERY_MS) return other;
+    const isFree = this.#hurried.size === 0 && (this.#ready.size > 1 || this.options.count === 0);
+    return waiters.find((one) => one.isUrgent()) ?? (isFree ? other : undefined);
   }
 
   #checkMemory(): void {

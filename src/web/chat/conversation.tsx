@@ -31,7 +31,11 @@ export function Conversation({ agentName, ref }: { agentName: string; ref: Ref<C
   const history = useView((view) => view.history);
   const turns = useView((view) => view.turns);
   const earlier = useView((view) => view.earlier);
-  const items = useMemo(() => (history ? [...history, ...turns.flatMap((turn) => turn.items)] : []), [history, turns]);
+  const asOf = useView((view) => view.asOf);
+  const items = useMemo(
+    () => (history ? [...history, ...turns.flatMap((turn) => (turn.startId > asOf ? turn.items : []))] : []),
+    [history, turns, asOf],
+  );
   const latest = items.findLastIndex(({ kind }) => kind === "text" || kind === "user");
   const [forking, setForking] = useState<ItemOf<"user">>();
   const [isAway, setAway] = useState(false);

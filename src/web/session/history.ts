@@ -51,7 +51,12 @@ export class HistoryPages {
   #inOrder(read: () => Promise<void>): Promise<Partial<View>> {
     const result = this.#last
       .then(read)
-      .then(() => ({ history: itemsOfHistory(this.#messages), earlier: this.#earlier, hasMore: !!this.#before }));
+      .then(() => ({
+        history: itemsOfHistory(this.#messages),
+        earlier: this.#earlier,
+        hasMore: !!this.#before,
+        asOf: this.#asOf,
+      }));
     this.#last = result.catch(() => {});
     return result;
   }

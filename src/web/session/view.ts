@@ -19,8 +19,10 @@ export interface View {
   /** How many of those rows came from earlier pages. */
   earlier: number;
   hasMore: boolean;
-  /** Turns that history does not have yet. The last may be running. */
-  turns: { items: Item[]; endId?: number }[];
+  /** History has every turn that began by this event, even one whose end the stream has yet to bring. */
+  asOf: number;
+  /** Turns as the stream tells them, until they have ended and history has them. The last may be running. */
+  turns: { items: Item[]; startId: number; endId?: number }[];
   lastError?: string;
   /** What pi is doing in place of answering. */
   detour?: string;
@@ -52,10 +54,10 @@ const STREAMED = {
   detour: undefined,
 } satisfies Partial<View>;
 
-export const EMPTY_VIEW: View = { ...STREAMED, link: "connecting", starts: 0, earlier: 0, hasMore: false };
+export const EMPTY_VIEW: View = { ...STREAMED, link: "connecting", starts: 0, earlier: 0, asOf: 0, hasMore: false };
 
 export function afterChunk({ turns }: View, chunk: Chunk, id: number): Partial<View> {
-  if (chunk.type === "start") return { turns: [...turns, { items: [] }], lastError: undefined };
+  if (chunk.type === "start") return { turns: [...turns, { items: [], startId: id }], lastError: undefined };
   if (chunk.type === "data-pi-compaction")
     return { detour: chunk.data.phase === "start" ? "Compacting the conversation" : undefined };
   if (chunk.type === "data-pi-auto-retry") {
@@ -68,7 +70,7 @@ export function afterChunk({ turns }: View, chunk: Chunk, id: number): Partial<V
   if (!turn || turn.endId) return {};
   const isEnd = chunk.type === "finish" || chunk.type === "abort" || chunk.type === "error";
   return {
-    turns: turns.with(-1, { items: withChunk(turn.items, chunk), endId: isEnd ? id : undefined }),
+    turns: turns.with(-1, { ...turn, items: withChunk(turn.items, chunk), endId: isEnd ? id : undefined }),
     ...((isEnd || chunk.type === "text-start") && { detour: undefined }),
     ...(chunk.type === "error" && { lastError: chunk.errorText }),
   };
