@@ -10,13 +10,20 @@ const MOVE_PIPES = 'exec "$@" --moved-pipes 3<&0 4>&1 0</dev/null 1>&2';
 /** Without these glibc keeps the 10 MB that loading pi frees. The runner drops them from the agent's environment. */
 const ALLOCATOR = { MALLOC_ARENA_MAX: "1", MALLOC_MMAP_THRESHOLD_: "262144" };
 
-/** Starts a spare runner, or with a `serviceDir` to work in a service's process, as the leader of its own process group, so that Ctrl-C reaches only the host. */
+/** Most of what loading pi makes is kept, and growing to this by collections makes a runner's start slower. */
+const YOUNG_HEAP = "--min-semi-space-size=8";
+
+/**
+ * Starts a spare runner, or with a `serviceDir` to work in a service's process, as the leader of its own process
+ * group, so that Ctrl-C reaches only the host.
+ */
 export function spawnRunner(
   { bootstrap, memoryMb }: { bootstrap: string; memoryMb: number },
   env: Record<string, string>,
   serviceDir?: string,
 ): ChildProcessWithoutNullStreams {
-  const node = [process.execPath, `--max-old-space-size=${memoryMb}`, bootstrap, serviceDir ? "--service" : "--spare"];
+  const script = serviceDir ? [bootstrap, "--service"] : [YOUNG_HEAP, bootstrap, "--spare"];
+  const node = [process.execPath, `--max-old-space-size=${memoryMb}`, ...script];
   const isPosix = process.platform !== "win32";
   const [file = "", ...args] = isPosix ? ["/bin/sh", "-c", MOVE_PIPES, "pi-web-runner", ...node] : node;
   const options = {

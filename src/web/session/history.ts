@@ -49,14 +49,12 @@ export class HistoryPages {
   }
 
   #inOrder(read: () => Promise<void>): Promise<Partial<View>> {
-    const result = this.#last
-      .then(read)
-      .then(() => ({
-        history: itemsOfHistory(this.#messages),
-        earlier: this.#earlier,
-        hasMore: !!this.#before,
-        asOf: this.#asOf,
-      }));
+    const result = this.#last.then(read).then(() => ({
+      history: itemsOfHistory(this.#messages),
+      earlier: this.#earlier,
+      hasMore: !!this.#before,
+      asOf: this.#asOf,
+    }));
     this.#last = result.catch(() => {});
     return result;
   }
