@@ -1,5 +1,5 @@
 import { open } from "node:fs/promises";
-import { pipeline } from "node:stream/promises";
+
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { create as contentDisposition } from "content-disposition";
 import * as z from "zod";
@@ -9,6 +9,7 @@ import { PiWebError } from "../protocol/errors.ts";
 import { endpoint, sessionEndpoint } from "./endpoint.ts";
 import { bodyStream } from "./request.ts";
 import { COMMON_HEADERS } from "./response.ts";
+import { sendBody } from "./send-body.ts";
 import { receiveFile } from "./upload.ts";
 
 /** What a browser shows without running anything. All else is a download. */
@@ -80,12 +81,7 @@ export const attachmentEndpoints = [
         );
       }
       const row = await host.store.attachments.get(id);
-      const onDisk = () =>
-        row &&
-        open(pathOf(host.dataDir, row)).then(
-          (file) => file.createReadStream(),
-          () => undefined,
-        );
+      const onDisk = () => row && open(pathOf(host.dataDir, row)).catch(() => undefined);
       const file = host.peers.isShared ? host.store.attachments.bytes(id) : await onDisk();
       if (!row || !file) throw new PiWebError("ATTACHMENT_NOT_FOUND", "This attachment has been erased.");
 
@@ -100,7 +96,7 @@ export const attachmentEndpoints = [
         "Referrer-Policy": "no-referrer",
         "Cache-Control": "private, max-age=300",
       });
-      pipeline(file, outgoing).catch(() => {}); // The reader left.
+      void sendBody(file, outgoing);
       return RESPONSE_ALREADY_SENT;
     },
   ),

@@ -1,8 +1,9 @@
 import type { OutgoingHttpHeaders, ServerResponse } from "node:http";
-import { pipeline } from "node:stream/promises";
-import type { ResponseHead, RouteClient } from "../host/bridges/routes.ts";
+
+import type { LongBody, ResponseHead, RouteClient } from "../host/bridges/routes.ts";
 import { SANDBOX } from "./panel-files.ts";
 import { COMMON_HEADERS } from "./response.ts";
+import { sendBody } from "./send-body.ts";
 
 /** A page that a handler makes may quote its caller, and must not have the rights of the app, whose origin it shares. */
 const POLICY = "content-security-policy";
@@ -27,7 +28,7 @@ export class HttpRouteClient implements RouteClient {
     else outgoing.on("close", () => outgoing.writableFinished || cancel());
   }
 
-  async stream({ status, headers }: ResponseHead, body: Buffer | AsyncIterable<Buffer>, bytes?: number): Promise<void> {
+  async stream({ status, headers }: ResponseHead, body: Buffer | LongBody, bytes?: number): Promise<void> {
     const { outgoing } = this;
     const length = Buffer.isBuffer(body) ? body.length : bytes;
     const all: OutgoingHttpHeaders = { ...RESPONSE_HEADERS };
@@ -42,6 +43,6 @@ export class HttpRouteClient implements RouteClient {
     }
     if (Buffer.isBuffer(body)) return void outgoing.end(body);
     outgoing.flushHeaders();
-    await pipeline(body, outgoing).catch(() => {}); // The connection is cut, which is all that can still be said.
+    await sendBody(body, outgoing);
   }
 }

@@ -1,9 +1,11 @@
 import { once } from "node:events";
 import { get } from "node:http";
+import { text } from "node:stream/consumers";
 import { Validator } from "@seriousme/openapi-schema-validator";
 import { describe, expect, test } from "vitest";
 import {
   ok,
+  openFiles,
   refusal,
   SKIP_POSTGRES,
   serve,
@@ -36,6 +38,7 @@ export default defineAgent({ noTools: "all", routes: [
   { name: "tell", handler: ({ prompt }) => prompt("From a route") },
   { name: "emit", handler: ({ publish }) => publish({ type: "route:called" }) },
   { name: "page", handler: ({ query }) => new Response("<b>" + query.name, { status: 418, headers: { "content-type": "text/html", "set-cookie": "a=b", "x-own": "1" } }) },
+  { name: "numbers", handler: () => Array.from({ length: 1.5e6 }, (_, at) => at) },
   { name: "nothing", handler: () => new Response(null, { status: 204 }) },
   { name: "broken", handler: () => new Response(new ReadableStream({ start(stream) { stream.enqueue("half"); }, async pull() { await new Promise((done) => setTimeout(done, 20)); throw new Error("disk gone"); } })) },
   { name: "unfit", handler: () => new Response(new ReadableStream({ cancel() { seen.unfit = "cancelled"; } }), { headers: { "x-own": "a\\x01" } }) },
@@ -91,6 +94,16 @@ describe.each(Object.keys(WAYS))("routes %s", (way) => {
     const answers = await Promise.all(bodies.map((text) => it.session.route("whole", [text])));
     expect(answers.filter(({ body: [text] }, at) => text !== bodies[at])).toEqual([]);
     slow.destroy();
+  });
+
+  test("a long result reaches readers who pause whole, and its file is closed whether or not they stay", async () => {
+    const leaver = await open(it.host, "numbers");
+    const readers = [await open(it.host, "numbers"), await open(it.host, "numbers")];
+    await once(leaver, "readable");
+    leaver.destroy();
+    const expected = JSON.stringify(Array.from({ length: 1.5e6 }, (_, at) => at));
+    for (const reader of readers) expect((await text(reader)) === expected).toBe(true);
+    await until(() => openFiles(it.owner ?? it.host).every((path) => !path.includes("incoming")));
   });
 
   test("only a host may pass calls on", async () => {

@@ -49,7 +49,7 @@ export function serveThroughPeerForAll(files, options) {
     shared.machine = await Machine.create(options);
     shared.machine.write(files);
     const cluster = new Cluster(shared.machine, await shared.postgres.create(), options);
-    await cluster.add();
+    [shared.owner] = await cluster.add();
     [shared.host] = await cluster.add();
     shared.session = shared.host.session;
   });

@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { existsSync, readdirSync, readlinkSync } from "node:fs";
 
 /** Zombies are left out: they hold nothing, and in a container nobody may ever collect them. */
 function processTable() {
@@ -27,4 +28,16 @@ export function signalIfAlive(pid, name) {
 
 export function descendants(pid, table = processTable()) {
   return table.filter((row) => row.parent === pid).flatMap((row) => [row, ...descendants(row.pid, table)]);
+}
+
+/** None where there is no `/proc` to say. */
+export function openFiles({ child: { pid } }) {
+  const dir = `/proc/${pid}/fd`;
+  return (existsSync(dir) ? readdirSync(dir) : []).flatMap((fd) => {
+    try {
+      return readlinkSync(`${dir}/${fd}`);
+    } catch {
+      return []; // It has just been closed.
+    }
+  });
 }

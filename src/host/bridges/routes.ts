@@ -1,4 +1,4 @@
-import { open, rm } from "node:fs/promises";
+import { type FileHandle, open, rm } from "node:fs/promises";
 import type { AgentRouteInfo, ErrorBody } from "../../protocol/agent.ts";
 import { PiWebError } from "../../protocol/errors.ts";
 import type { Params, Result } from "../../protocol/frames.ts";
@@ -14,6 +14,9 @@ export interface RouteCall extends Omit<Params<"route">, "method" | "callId"> {
 
 export type ResponseHead = Exclude<Result<"route">, string>;
 
+/** Whoever is given a file closes it. */
+export type LongBody = FileHandle | AsyncIterable<Buffer>;
+
 /** Whoever waits for a route's answer. */
 export interface RouteClient {
   /** Code older than that on disk takes the call. */
@@ -21,7 +24,7 @@ export interface RouteClient {
   /** Takes what to do if it leaves before its answer has ended. */
   onLeave(cancel: () => void): void;
   /** Sends a handler's own `Response`, and settles once that has ended, one way or the other. */
-  stream(head: ResponseHead, body: Buffer | AsyncIterable<Buffer>, bytes?: number): Promise<void>;
+  stream(head: ResponseHead, body: Buffer | LongBody, bytes?: number): Promise<void>;
 }
 
 /** Calls the routes that the agent declares, as the code that will answer declares them. */
@@ -91,7 +94,7 @@ export class RoutesBridge implements Bridge {
 async function sendFile(client: RouteClient, head: ResponseHead, path: string): Promise<void> {
   const file = await open(path);
   const [{ size }] = await Promise.all([file.stat(), rm(path)]);
-  void client.stream(head, file.createReadStream({ highWaterMark: 512 * 1024 }), size);
+  void client.stream(head, file, size);
 }
 
 /** Each piece is asked for when the last has been taken, so a slow reader slows the handler's stream. */

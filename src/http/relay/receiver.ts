@@ -1,8 +1,8 @@
 import type { ServerResponse } from "node:http";
-import { Readable } from "node:stream";
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
-import type { ResponseHead, RouteClient } from "../../host/bridges/routes.ts";
+import type { LongBody, ResponseHead, RouteClient } from "../../host/bridges/routes.ts";
 import { NotHere } from "../../host/peers.ts";
 import { BusyMap } from "../../protocol/busy-map.ts";
 import { servingSession } from "../agent-routes.ts";
@@ -117,7 +117,7 @@ class RemoteClient implements RouteClient {
     if (this.#hasLeft) cancel();
   }
 
-  async stream(head: ResponseHead, body: Buffer | AsyncIterable<Buffer>, bytes?: number): Promise<void> {
+  async stream(head: ResponseHead, body: Buffer | LongBody, bytes?: number): Promise<void> {
     if (Buffer.isBuffer(body))
       return this.answer({
         type: "response",
@@ -128,13 +128,13 @@ class RemoteClient implements RouteClient {
     await this.streamed;
   }
 
-  async #streamOnceFetched(head: ResponseHead, body: AsyncIterable<Buffer>, bytes?: number): Promise<void> {
+  async #streamOnceFetched(head: ResponseHead, body: LongBody, bytes?: number): Promise<void> {
     this.answer({ type: "stream" });
     const timer = setTimeout(() => this.leave(), APART_MS).unref();
     const outgoing = await this.fetched.promise;
     clearTimeout(timer);
     this.stage = "answered";
-    if (!outgoing) return void (body instanceof Readable && body.destroy());
+    if (!outgoing) return "fd" in body ? body.close() : undefined;
     const client = new HttpRouteClient(outgoing);
     client.onLeave(() => this.leave());
     await client.stream(head, body, bytes);
