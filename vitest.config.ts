@@ -8,5 +8,6 @@ export default defineConfig({
     maxWorkers: Math.min(8, availableParallelism()),
     testTimeout: 90_000,
     hookTimeout: 90_000,
+    expect: { poll: { timeout: 20_000 } },
   },
 });

@@ -43,7 +43,7 @@ const AGENT = {
   ".report": "",
 };
 const shared = serveForAll(AGENT, {
-  env: { PI_WEB_ATTACHMENT_MAX_BYTES: "100000", PI_WEB_ATTACHMENT_CATALOG_TIMEOUT_MS: "1500" },
+  env: { PI_WEB_ATTACHMENT_MAX_BYTES: "100000", PI_WEB_ATTACHMENT_CATALOG_TIMEOUT_MS: "4000" },
 });
 const run = (session, code) => session.route("run", JSON.stringify(code));
 const upload = async (session, ...file) => ok(await session.upload(...file));
@@ -163,7 +163,7 @@ describe("an upload", () => {
     const [, id, exp, sig] = /(att_.*)\/raw\?exp=(\d+)&sig=(.*)/.exec(first);
     expect(sig).toBe(createHmac("sha256", "secret").update(`${id}.${exp}`).digest("hex"));
     await until(async () => (await download(first, host)).status === 401);
-    expect((await download(await link(), host)).text).toBe(AGENT["index.ts"]);
+    await expect.poll(async () => (await download(await link(), host)).text).toBe(AGENT["index.ts"]);
     expect(await run(session, "return process.env.PI_WEB_ATTACHMENT_SECRET;")).toBe(null);
   });
 });

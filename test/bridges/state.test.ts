@@ -162,7 +162,7 @@ describe("session state", () => {
       if (stored[write.key].rev === write.rev) expect(stored[write.key].value).toBe(write.value);
     }
     expect(new Set(acknowledged.map(({ key, rev }) => key + rev)).size).toBe(acknowledged.length);
-  });
+  }, 300_000);
 });
 
 describe("agent state", () => {

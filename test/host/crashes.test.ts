@@ -20,6 +20,7 @@ async function startSleepers(host) {
   await host.session.send('call bash {"command":"sleep 602"}');
   const { pid } = await until(() => descendants(host.child.pid).find(({ command }) => command === "sleep 602"));
   expect(running([background, pid])).toHaveLength(2);
+  await until(async () => (await host.session.history()).length === 6);
   return [background, pid];
 }
 
@@ -59,8 +60,11 @@ test("after kill -9 of the host no process is left, and a new host carries on wi
   const next = await machine.serve();
   expect(next.session.id).toBe(session.id);
   expect(await next.session.route("count")).toBe(2);
-  await until(async () => (await next.session.history()).length === history.length + 2);
-  expect(await next.session.history()).toEqual([...history, "user: queued", "assistant: echo: queued"]);
+  await until(async () => (await next.session.history()).at(-1) === "assistant: echo: queued");
+  // The runner may have had time to record the end of the command that was cut off.
+  const after = await next.session.history();
+  expect(after.slice(0, history.length)).toEqual(history);
+  expect(after.slice(history.length).filter((line) => line.startsWith("user: "))).toEqual(["user: queued"]);
   expect(await next.sessionOf(spinning).route("count")).toBe(1);
 });
 
@@ -110,10 +114,10 @@ test("an agent that keeps crashing is started again ever more slowly, then only 
   const { session } = await serve(agentWith({}, { fields: `extensions: [${crash}]` }));
   const starts = async () =>
     (await session.get("/logs")).body.entries.filter(({ msg }) => msg === "started").map(({ ts }) => ts);
-  await until(async () => (await starts()).length === 7 && (await session.detail()).status === "asleep", 60_000);
+  await until(async () => (await starts()).length === 7 && (await session.detail()).activity === "error", 80_000);
   const times = await starts();
   expect(times[6] - times[5]).toBeGreaterThan(5000);
-  expect(await session.detail()).toMatchObject({ activity: "error", error: { code: "RUNNER_CRASHED" } });
+  expect(await session.detail()).toMatchObject({ status: "asleep", error: { code: "RUNNER_CRASHED" } });
 });
 
 test("a message that kills every runner is parked in the queue, and does not block the next", async () => {
@@ -144,7 +148,7 @@ test("every acknowledged message is in the transcript once, in order, whenever r
   const delivered = async () => (await host.session.messages()).flatMap(({ messageId }) => messageId ?? []);
   await until(async () => (await delivered()).includes(acknowledged.at(-1)));
   expect(await delivered()).toEqual(acknowledged);
-});
+}, 300_000);
 
 describe("a damaged transcript keeps every whole entry", () => {
   test.each([

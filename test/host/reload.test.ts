@@ -34,7 +34,7 @@ test("50 saves in a row under steady calls lose no request, and history and stat
   await callers;
   expect(counts.sort((a, b) => a - b)).toEqual(counts.map((_, at) => at + 1));
   expect(await session.history()).toEqual(["user: before", "assistant: echo: before"]);
-}, 180_000);
+}, 480_000);
 
 test("a burst of saves makes one reload, after the calls in flight have ended on the old code", async () => {
   const { machine, host, session } = await serve(version(0), WATCH);

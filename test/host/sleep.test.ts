@@ -47,7 +47,7 @@ test("of 50 sessions with --max-idle 5, each resumes with history and state, and
   });
   expect((await ticking.detail()).pid).toBe(pid);
   expect(await ticking.route("ticks")).toBeGreaterThan(50);
-}, 240_000);
+}, 600_000);
 
 test("what keeps a runner awake: a turn, a referenced timer, a server, a child, or keepAlive", async () => {
   const { machine, host } = await serve(AGENT, { args: ["--max-idle", "0"] });

@@ -1,5 +1,6 @@
 import { createHmac } from "node:crypto";
 import { Writable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { StreamClient } from "../../src/host/stream/client.ts";
 import {
@@ -257,6 +258,20 @@ test.each([
   for (let count = 0; count <= megabytes; count++) client.send(event);
   expect(sink.destroyed).toBe(isClosed);
   sink.destroy();
+});
+
+test("a client with 9 MiB waiting is closed once it stops reading, but not for a pause of the host's own", async () => {
+  const taken = [];
+  const sink = new Writable({ write: (_slice, _encoding, done) => taken.push(done) });
+  const client = new StreamClient(sink);
+  for (let count = 0; count < 12; count++) client.send(Buffer.alloc(MiB));
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1200);
+  client.send(Buffer.alloc(1));
+  await sleep(0);
+  taken.pop()();
+  expect(sink.destroyed).toBe(false);
+  client.send(Buffer.alloc(1));
+  await until(() => sink.destroyed);
 });
 
 test("sessions waiting for a runner", async () => {

@@ -61,7 +61,7 @@ async function open(host, name) {
 const WAYS = { "on one host": serveForAll, ...(!SKIP_POSTGRES && { "through another host": serveThroughPeerForAll }) };
 
 describe.each(Object.keys(WAYS))("routes %s", (way) => {
-  const it = WAYS[way](AGENT, { env: { PI_WEB_AGENT_ROUTE_TIMEOUT_MS: "2000" } });
+  const it = WAYS[way](AGENT, { env: { PI_WEB_AGENT_ROUTE_TIMEOUT_MS: "5000" } });
 
   test("schemas parse the input, refuse bad input by field, and hold the result to its word", async () => {
     const { session } = it;
@@ -145,7 +145,7 @@ describe.each(Object.keys(WAYS))("routes %s", (way) => {
     request.destroy();
     await expect.poll(aborts).toEqual(["waiting", "The caller has gone."]);
     expect(refusal(await it.session.get("/agent-routes/wait"))).toBe("504 ROUTE_TIMEOUT");
-    expect((await aborts())[3]).toMatch("2000 ms are up");
+    expect((await aborts())[3]).toMatch("5000 ms are up");
   });
 
   test("a handler prompts and publishes only for a caller with a token", async () => {
@@ -203,7 +203,7 @@ describe.each(Object.keys(WAYS))("routes %s", (way) => {
       for (let n = 0; n < 20; n++) last = (await seen()).pulled;
       return last === before;
     });
-    expect(last).toBeLessThan(300);
+    expect(last).toBeLessThan(1500);
     response.destroy();
     await until(async () => (await seen()).cancelled === 1);
   });

@@ -3,6 +3,8 @@ import { LIMITS } from "../../protocol/limits.ts";
 
 const HEARTBEAT_MS = 15_000;
 const STALLED_AFTER_MS = 1000;
+/** A stall is counted in ticks, so that a pause of the host's own counts for one at most. */
+const STALL_TICKS = 4;
 const SLICE_BYTES = 256 * 1024;
 const KEEP_ALIVE = Buffer.from(": keep-alive\n\n");
 
@@ -10,7 +12,7 @@ const KEEP_ALIVE = Buffer.from(": keep-alive\n\n");
 export class StreamClient {
   readonly #queue: Buffer[] = [];
   #queuedBytes = 0;
-  #movedAt = performance.now();
+  #stall?: NodeJS.Timeout;
   #isFinishing = false;
 
   constructor(
@@ -21,16 +23,17 @@ export class StreamClient {
     sink.on("drain", () => this.#write());
     sink.on("close", () => {
       clearInterval(heartbeat);
+      this.#endStall();
       onClose();
     });
   }
 
   send(bytes: Buffer): void {
-    const isStalled = performance.now() - this.#movedAt > STALLED_AFTER_MS;
-    if (this.#queuedBytes > (isStalled ? LIMITS.stalledClientBytes : LIMITS.slowClientBytes)) {
+    if (this.#queuedBytes > LIMITS.slowClientBytes) {
       this.sink.destroy();
       return;
     }
+    if (this.#queuedBytes > LIMITS.stalledClientBytes) this.#stall ??= this.#countStall();
     // In slices, so that a reader taking in one large event is seen to move.
     for (let at = 0; at < bytes.length; at += SLICE_BYTES) this.#queue.push(bytes.subarray(at, at + SLICE_BYTES));
     this.#queuedBytes += bytes.length;
@@ -54,8 +57,20 @@ export class StreamClient {
       if (!slice && this.#isFinishing) this.sink.end();
       if (!slice) return;
       this.#queuedBytes -= slice.length;
-      this.#movedAt = performance.now();
+      this.#endStall();
       this.sink.write(slice);
     }
+  }
+
+  #countStall(): NodeJS.Timeout {
+    let ticks = 0;
+    return setInterval(() => {
+      if (++ticks === STALL_TICKS) this.sink.destroy();
+    }, STALLED_AFTER_MS / STALL_TICKS).unref();
+  }
+
+  #endStall(): void {
+    clearInterval(this.#stall);
+    this.#stall = undefined;
   }
 }
