@@ -7,13 +7,15 @@ import { Channel } from "./channel.ts";
 import { type CommandHandlers, serveCommands } from "./commands.ts";
 import { captureLogs } from "./logging.ts";
 import { listPackages } from "./packages.ts";
-import { pi } from "./pi.ts";
+import { pi, preloadApi } from "./pi.ts";
 import { RpcMode } from "./rpc-mode.ts";
 import { readSettings } from "./settings.ts";
 import { Transpiler } from "./transpiler.ts";
 import { warmUp } from "./warm-up.ts";
 
 const SHRINK_AFTER_MS = 10_000;
+/** Long enough for whatever a new session was started for to be answered first. */
+const PRELOAD_AFTER_MS = 200;
 
 /** Runs as a spare that waits for the host's `load` (`--spare`), or for the agent named on the command line. */
 export async function main({ cacheDir }: { cacheDir: string }): Promise<void> {
@@ -27,6 +29,8 @@ export async function main({ cacheDir }: { cacheDir: string }): Promise<void> {
   const channel = new Channel(args.includes("--moved-pipes"), () => shrink.refresh());
   const rpc = new RpcMode(channel);
   let assignment: Assignment | undefined;
+  /** One that was taken as soon as it started is likely to be one of many, and leaves the processor to the others. */
+  let hadTime = false;
 
   const handlers: CommandHandlers = {
     list_packages({ agentDir = pi.getAgentDir(), cwd }) {
@@ -36,16 +40,22 @@ export async function main({ cacheDir }: { cacheDir: string }): Promise<void> {
     shut_down: () => shutDown(),
     reply: (reply) => assignment?.host.answer(reply),
     async warm_up({ compiler }) {
-      await warmUp(cacheDir);
-      if (compiler) await transpiler.warmUp(() => !assignment);
-      if (!assignment) flushCompileCache();
+      hadTime = true;
+      const isSpare = () => !assignment;
+      await warmUp(cacheDir, isSpare);
+      if (compiler) await transpiler.warmUp(isSpare);
+      if (isSpare()) flushCompileCache();
     },
     async load(request) {
       const current = new Assignment(request, channel, rpc, transpiler);
       assignment = current;
       Object.assign(handlers, ...current.bridges.map((bridge) => bridge.commands));
       handlers.abort = () => current.abort();
-      handlers.open = (open) => current.open(open).catch((error) => current.fail(error));
+      handlers.open = async (open) => {
+        const info = await current.open(open).catch((error) => current.fail(error));
+        if (hadTime) setTimeout(() => preloadApi(current.session.model?.api), PRELOAD_AFTER_MS).unref();
+        return info;
+      };
       await current.load().catch((error) => current.fail(error));
     },
   };

@@ -31,6 +31,13 @@ export const loadMcpConfig: (options: { agentDir: string; cwd: string; projectTr
   await chunkWith("ModelRuntime", "index.js")
 ).loadMcpConfig;
 
+export const PRELOADED_APIS = ["anthropic-messages", "google-generative-ai", "openai-completions", "openai-responses"];
+
+/** pi imports the client of a model's API for its first request. This does so ahead of it, for the common APIs. */
+export async function preloadApi(api = ""): Promise<object | undefined> {
+  return PRELOADED_APIS.includes(api) ? import(chunkUrl(`${api}-`)) : undefined;
+}
+
 /** What is the same for all versions of a package. */
 export function packageIdentity(manager: Sdk.DefaultPackageManager, source: string, scope?: string): string {
   return (manager as unknown as { getPackageIdentity(source: string, scope?: string): string }).getPackageIdentity(

@@ -5,10 +5,14 @@ import { SCRIPTED_MODEL_VARIABLE, STUB_PROVIDER } from "../protocol/constants.ts
 import { messageOf } from "../protocol/errors.ts";
 import { ai } from "./pi.ts";
 
-/** Adds the offline model to `models`. It echoes, and calls a tool when told `call NAME {json}`. */
-export async function addStubModel(models: ModelRuntime): Promise<Model> {
+/** Adds the offline model to `models`. */
+export function addStubModel(models: ModelRuntime): Promise<Model> {
   const baseUrl = process.env[SCRIPTED_MODEL_VARIABLE];
-  if (baseUrl) return addScriptedModel(models, baseUrl);
+  return baseUrl ? addScriptedModel(models, baseUrl) : addEchoModel(models);
+}
+
+/** It echoes, and calls a tool when told `call NAME {json}`. */
+export async function addEchoModel(models: ModelRuntime): Promise<Model> {
   const faux = ai.fauxProvider({
     provider: STUB_PROVIDER,
     api: "stub",

@@ -1,12 +1,15 @@
 import { join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { createJiti } from "jiti";
-import { ai, pi } from "./pi.ts";
+import { ai, configureHttp, pi } from "./pi.ts";
+import { addEchoModel } from "./stub-model.ts";
 
 /**
  * Builds a session out of nothing and drops it, so that the real one runs on code that V8 has already compiled.
+ * While the runner `isSpare`, that includes a turn and a `fetch`, neither of which leaves the process.
  * It reads none of the user's settings, credentials or code.
  */
-export async function warmUp(cacheDir: string): Promise<void> {
+export async function warmUp(cacheDir: string, isSpare: () => boolean): Promise<void> {
   const nowhere = join(cacheDir, "nowhere");
   const modelRuntime = await pi.ModelRuntime.create({
     credentials: new ai.InMemoryCredentialStore(),
@@ -23,8 +26,15 @@ export async function warmUp(cacheDir: string): Promise<void> {
   const { session } = await pi.createAgentSessionFromServices({
     services,
     sessionManager: pi.SessionManager.inMemory(nowhere),
-    model: modelRuntime.getModels()[0],
+    model: await addEchoModel(modelRuntime),
   });
+  await setImmediate();
+  if (isSpare()) await session.prompt("Hello");
+  await setImmediate();
+  if (isSpare()) {
+    configureHttp(services.settingsManager);
+    for await (const _ of (await fetch("data:,", { method: "POST", body: "{}" })).body ?? []);
+  }
   session.dispose();
   await modelRuntime.dispose();
   // Made for its side effect: jiti loads its tsconfig reader on first use.

@@ -21,6 +21,7 @@ test("pi still has every unexported part that the runner reaches for", async () 
       isOnePi: piModules["@earendil-works/pi-coding-agent"].AgentSession === pi.AgentSession,
       ai: [ai.Type.Object, ai.fauxProvider, ai.InMemoryCredentialStore].map((part) => typeof part),
       loader: Object.keys(await import(reach.jitiLoaderUrl)),
+      apis: await Promise.all([...reach.PRELOADED_APIS, "cli"].map(async (api) => typeof (await reach.preloadApi(api))?.streamSimple)),
       http: [fetch !== fetchBefore, process.env.HTTPS_PROXY],
     }));`;
   const { stdout, stderr } = await machine.run([process.execPath, "--input-type=module", "-e", script]).exited;
@@ -31,6 +32,7 @@ test("pi still has every unexported part that the runner reaches for", async () 
     isOnePi: true,
     ai: ["function", "function", "function"],
     loader: ["createJiti"],
+    apis: ["function", "function", "function", "function", "undefined"],
     http: [true, "http://127.0.0.1:1"],
   });
   expect(existsSync(file)).toBe(true);
