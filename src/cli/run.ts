@@ -2,7 +2,6 @@ import { existsSync, fstatSync, openAsBlob, statSync } from "node:fs";
 import { constants } from "node:os";
 import { basename, resolve } from "node:path";
 import { text as readAll } from "node:stream/consumers";
-
 import { BUILTIN_SOURCE } from "../host/source/source.ts";
 import type { UiRequest } from "../protocol/agent.ts";
 import type { Client } from "../protocol/client.ts";

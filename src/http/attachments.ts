@@ -1,5 +1,4 @@
 import { open } from "node:fs/promises";
-
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { create as contentDisposition } from "content-disposition";
 import * as z from "zod";

@@ -1,5 +1,4 @@
 import type { OutgoingHttpHeaders, ServerResponse } from "node:http";
-
 import type { LongBody, ResponseHead, RouteClient } from "../host/bridges/routes.ts";
 import { SANDBOX } from "./panel-files.ts";
 import { COMMON_HEADERS } from "./response.ts";

@@ -1,5 +1,4 @@
 import type { ServerResponse } from "node:http";
-
 import { setTimeout as sleep } from "node:timers/promises";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import type { LongBody, ResponseHead, RouteClient } from "../../host/bridges/routes.ts";
