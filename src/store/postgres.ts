@@ -1,4 +1,4 @@
-import { CompiledQuery, type Dialect, PostgresDialect } from "kysely";
+import { type Dialect, PostgresDialect } from "kysely";
 import pg from "pg";
 import { messageOf, PiWebError } from "../protocol/errors.ts";
 
@@ -24,32 +24,35 @@ export function connectionOptions(url: string): pg.ClientConfig {
 
 /** Kysely on PostgreSQL. With a `lease`, the database refuses every write once that has been taken away. */
 export function postgresDialect(url: string, lease?: number): { dialect: Dialect; cutOff(): void } {
-  const pool = new pg.Pool({ ...connectionOptions(url), max: POOL_SIZE, connectionTimeoutMillis: 10_000 });
-  const clients = new Set<pg.PoolClient>();
+  const clients = new Set<pg.ClientBase>();
   let isCutOff = false;
-  // A failure reaches whoever makes the next query.
-  pool.on("error", () => {}).on("remove", (client) => clients.delete(client));
-  pool.on("connect", (client) => {
+  const refuseIfCutOff = () => isCutOff && unavailable(new Error("the host has lost its lease"));
+
+  /** The pool's hook rather than Kysely's, which never gives back a connection that breaks at this point. */
+  const onConnect = async (client: pg.ClientBase) => {
     const query = client.query.bind(client) as (text: string, values?: unknown[]) => Promise<unknown>;
     const guarded = (text: string, values: unknown[] = []) => query(text, values.map(withoutNul)).catch(unavailable);
-    clients.add(
-      Object.assign(
-        client.on("error", () => {}),
-        { query: guarded },
-      ),
-    );
-  });
+    client.on("error", () => {}).on("end", () => clients.delete(client));
+    clients.add(Object.assign(client, { query: guarded }));
+    refuseIfCutOff();
+    if (lease) await query(`set pi_web.lease = '${lease}'; set idle_in_transaction_session_timeout = ${STALL_MS}`);
+  };
+  const pool = new pg.Pool({ ...connectionOptions(url), max: POOL_SIZE, connectionTimeoutMillis: 10_000, onConnect });
+  // A failure reaches whoever makes the next query.
+  pool.on("error", () => {});
 
-  const settings = `set pi_web.lease = '${lease}'; set idle_in_transaction_session_timeout = ${STALL_MS}`;
   const dialect = new PostgresDialect({
     pool: {
-      connect: async () =>
-        isCutOff ? unavailable(new Error("the host has lost its lease")) : pool.connect().catch(unavailable),
-      end: () => pool.end(),
+      async connect() {
+        refuseIfCutOff();
+        return pool.connect().catch(unavailable);
+      },
+      async end() {
+        const allGivenBack = pool.end();
+        if (!isCutOff) await allGivenBack;
+      },
       options: pool.options,
     },
-    onCreateConnection: async (connection) =>
-      void (lease && (await connection.executeQuery(CompiledQuery.raw(settings)))),
   });
   /** Fails what waits for a database that may never answer. */
   const cutOff = () => {
@@ -61,6 +64,7 @@ export function postgresDialect(url: string, lease?: number): { dialect: Dialect
 
 /** Throws the error, as a 503 if it says that the database is away. */
 export function unavailable(error: unknown): never {
+  if (error instanceof PiWebError) throw error;
   if (error instanceof pg.DatabaseError && !ABSENCE.test(error.code ?? "")) throw error;
   throw new PiWebError(
     "STORE_UNAVAILABLE",

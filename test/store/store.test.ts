@@ -7,6 +7,7 @@ import { postgresDialect } from "../../src/store/postgres.ts";
 import { titled } from "../../src/store/sessions.ts";
 import { sqliteDialect } from "../../src/store/sqlite.ts";
 import { openStore } from "../../src/store/store.ts";
+import { Link } from "../support/link.ts";
 import { Postgres, query, SKIP_POSTGRES } from "../support/postgres.ts";
 
 let postgres;
@@ -167,4 +168,33 @@ test.skipIf(SKIP_POSTGRES)("every table is copied, and refuses a write under a l
   expect(await owner.owners.ownerOf(id)).toEqual({ lease: null, url: null });
   for (const table of tables.filter((name) => name !== "hosts"))
     await expect(owner.db.deleteFrom(table).execute(), table).rejects.toMatchObject({ code: "STORE_UNAVAILABLE" });
+});
+
+describe.skipIf(SKIP_POSTGRES)("the pool of connections to PostgreSQL", () => {
+  async function openThroughLink() {
+    const url = await postgres.create();
+    await open(postgresDialect(url).dialect);
+    const link = await Link.to(postgres.port);
+    onTestFinished(() => link.close());
+    const { dialect, cutOff } = postgresDialect(url.replace(`:${postgres.port}`, `:${link.port}`), 1);
+    return { link, cutOff, store: await openStore(dialect, { isMigrated: true }) };
+  }
+
+  test("loses no room to connections that break while they are set up, and still closes", async () => {
+    const { link, store } = await openThroughLink();
+    link.breakOn = "pi_web.lease";
+    for (let tries = 0; tries < 12; tries++)
+      await expect(store.owners.presences(1)).rejects.toMatchObject({ code: "STORE_UNAVAILABLE" });
+    link.breakOn = undefined;
+    expect(await store.owners.presences(1)).toEqual([]);
+    await store.close();
+  });
+
+  test("closes once it is cut off, whatever still holds a connection", async () => {
+    const { store, cutOff } = await openThroughLink();
+    await new Promise((held) => store.owners.exclusive("test", () => new Promise(held)));
+    cutOff();
+    await expect(store.owners.presences(1)).rejects.toMatchObject({ code: "STORE_UNAVAILABLE" });
+    await store.close();
+  });
 });

@@ -3,6 +3,8 @@ import { connect, createServer } from "node:net";
 
 /** A way to a loopback port that can be cut as a network is: nothing arrives, and neither end is told. */
 export class Link {
+  /** A connection breaks when it carries this text. */
+  breakOn;
   #sockets = new Set();
   #isCut = false;
   #server = createServer((near) => {
@@ -12,7 +14,8 @@ export class Link {
       [far, near],
     ]) {
       this.#sockets.add(from);
-      from.on("error", () => {}).on("data", (bytes) => to.write(bytes));
+      from.on("error", () => {});
+      from.on("data", (bytes) => (this.breakOn && bytes.includes(this.breakOn) ? from.destroy() : to.write(bytes)));
       from.on("close", () => this.#isCut || to.end());
       if (this.#isCut) from.pause();
     }
