@@ -4,15 +4,17 @@ import { ok, TOKEN } from "../test/support/host.ts";
 import { requestsPerSecond } from "./load.mjs";
 import { example, medians, serve, settle, timed } from "./tools.mjs";
 
-/** Short, so that a session stays within its limit, and so many that V8 has done compiling for most. */
+/** Short, so that a session stays within its limit of waiting deliveries however fast the machine is. */
+const SAMPLE = { ms: 500, most: 9000 };
+/** So many that V8 has done compiling for most. */
 const ROUNDS = 15;
 const headers = `Authorization: Bearer ${TOKEN}\r\n`;
 const eventOf = (type) => ({
   type,
   payload: { customer: "c7", id: 1234, items: ["tea", "milk"], note: "Leave it at the door" },
 });
-const publishRate = (host, type, ms) =>
-  requestsPerSecond(`${host.url}/api/events`, { headers, ms, body: JSON.stringify(eventOf(type)) });
+const publishRate = (host, type) =>
+  requestsPerSecond(`${host.url}/api/events`, { ...SAMPLE, headers, body: JSON.stringify(eventOf(type)) });
 
 async function inParallel(count, action) {
   let next = 0;
@@ -46,8 +48,8 @@ async function againstBareInserts(machine, { routed }) {
   await settle();
   const [baseline, value] = await medians(
     ROUNDS,
-    () => requestsPerSecond(bareUrl, { ms: 500, body: JSON.stringify(eventOf("shop:order")) }),
-    (round) => publishRate(host, `shop:order${round}`, 500),
+    () => requestsPerSecond(bareUrl, { ...SAMPLE, body: JSON.stringify(eventOf("shop:order")) }),
+    (round) => publishRate(host, `shop:order${round}`),
   );
   return { value, unit: "/s", baseline, against: "bare server, one insert", atLeast: 0.5 };
 }

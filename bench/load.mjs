@@ -1,10 +1,13 @@
 import { connect } from "node:net";
 
 /**
- * Requests a second over `connections` kept-alive sockets, one request at a time on each.
+ * Requests a second over `connections` kept-alive sockets, one request at a time on each, for `ms` or about `most` requests.
  * Raw sockets, because an HTTP client would use more of the processor than the servers that it measures.
  */
-export async function requestsPerSecond(url, { connections = 32, ms = 2000, body, headers = "" } = {}) {
+export async function requestsPerSecond(
+  url,
+  { connections = 32, ms = 2000, most = Infinity, body, headers = "" } = {},
+) {
   const { host, hostname, port, pathname } = new URL(url);
   const head = `${body ? "POST" : "GET"} ${pathname} HTTP/1.1\r\nHost: ${host}\r\n${headers}`;
   const request = Buffer.from(
@@ -25,7 +28,7 @@ export async function requestsPerSecond(url, { connections = 32, ms = 2000, body
         missing -= length;
         if (missing > 0) return;
         answered++;
-        if (performance.now() - start < ms) socket.write(request);
+        if (answered < most && performance.now() - start < ms) socket.write(request);
         else resolve(socket.destroy());
       };
       const socket = connect({
